@@ -64,7 +64,6 @@ pub fn expand(input: TokenStream) -> Result<TokenStream> {
     }
     let coroutine = quote_spanned!(constructor.span()=> ::vgjs::__private::#constructor(async move #block));
     Ok(quote!({
-        #[allow(unused_imports)]
         use ::vgjs::__private::{NotCoroutine as _, NotFuture as _};
         #coroutine
     }))
