@@ -35,10 +35,13 @@ pub(super) enum Name {
     Type(&'static str),
 }
 
+/// A name's address, then its length and variant. No name has the default key.
+pub(super) type Key = (usize, usize);
+
 impl Name {
     /// Identifies the name without reading it. Equal keys mean equal names.
     #[inline]
-    pub(super) fn key(self) -> (usize, usize) {
+    pub(super) fn key(self) -> Key {
         match self {
             Name::Given(text) => (text.as_ptr().addr(), text.len() << 2),
             Name::Type(text) => (text.as_ptr().addr(), text.len() << 2 | 1),

@@ -2,14 +2,15 @@
 
 use std::cell::RefCell;
 use std::collections::HashMap;
-use std::hash::{BuildHasherDefault, Hasher};
 use std::sync::Arc;
 use std::time::Instant;
 
 use super::chunk::{Cause, Chunk, Event, Kind, Track};
-use super::label::{Label, Name};
+use super::label::{Key, Label, Name};
 use super::recorder::{self, Recorder, Recording};
 use super::workers;
+
+const RECENT_NAMES: usize = 256;
 
 thread_local! {
     static WRITER: RefCell<Option<Writer>> = const { RefCell::new(None) };
@@ -23,7 +24,9 @@ struct Writer {
     own_track: Track,
     chunk: Arc<Chunk>,
     /// The names that this thread has used, by [`Name::key`].
-    names: HashMap<(usize, usize), u32, BuildHasherDefault<AddressHasher>>,
+    names: HashMap<Key, u32>,
+    /// A direct-mapped cache of `names`. A look-up in the map would cost as much as a clock read.
+    recent_names: Box<[(Key, u32); RECENT_NAMES]>,
     /// The time of the latest event.
     latest: u64,
     /// How many job slices are open.
@@ -127,7 +130,8 @@ impl Writer {
                 epoch: recording.epoch,
                 own_track,
                 chunk,
-                names: HashMap::default(),
+                names: HashMap::new(),
+                recent_names: Box::new([(Key::default(), 0); RECENT_NAMES]),
                 latest: recording.start,
                 depth: 0,
                 current: Cause::default(),
@@ -145,9 +149,9 @@ impl Writer {
 
     #[inline(always)]
     fn event(&mut self, kind: Kind, name: Name) -> Event {
-        let name = match self.names.get(&name.key()) {
-            Some(&number) => number,
-            None => self.intern(name),
+        let name = match self.recent_names[cache_slot(name.key())] {
+            (key, number) if key == name.key() => number,
+            _ => self.intern(name),
         };
         Event { kind, track: workers::current_track().unwrap_or(self.own_track), name, id: None, cause: None }
     }
@@ -173,9 +177,11 @@ impl Writer {
 
     #[cold]
     fn intern(&mut self, name: Name) -> u32 {
+        let key = name.key();
         // If the recording has stopped, the event is later than its end and will not be read.
-        let number = self.shared(|recording| recording.intern(name)).unwrap_or(0);
-        self.names.insert(name.key(), number);
+        let number = self.names.get(&key).copied().or_else(|| self.shared(|it| it.intern(name))).unwrap_or(0);
+        self.names.insert(key, number);
+        self.recent_names[cache_slot(key)] = (key, number);
         number
     }
 
@@ -199,22 +205,8 @@ impl Drop for Writer {
     }
 }
 
-/// Hashes the addresses of statics with one multiplication each. The default hasher would cost as much as a clock read.
-#[derive(Default)]
-struct AddressHasher(u64);
-
-impl Hasher for AddressHasher {
-    #[inline]
-    fn write_usize(&mut self, word: usize) {
-        self.0 = (self.0 ^ word as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(26);
-    }
-
-    fn write(&mut self, bytes: &[u8]) {
-        bytes.iter().for_each(|&byte| self.write_usize(byte.into()));
-    }
-
-    #[inline]
-    fn finish(&self) -> u64 {
-        self.0
-    }
+/// Fibonacci hashing: the top bits of the product depend on all bits of the address.
+#[inline(always)]
+fn cache_slot((address, _): Key) -> usize {
+    ((address as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (u64::BITS - RECENT_NAMES.ilog2())) as usize
 }
