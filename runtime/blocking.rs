@@ -1,0 +1,66 @@
+//! Parallel work in code that is not async.
+//!
+//! These calls block their thread. A worker runs what the call waits for meanwhile, and never an
+//! unrelated job, so it is safe to hold a lock across one. Their children are never cancelled.
+
+use std::fmt;
+
+pub use crate::raw::Scope;
+use crate::raw::{self, current};
+use crate::{Children, GivesNothing};
+
+/// Runs `a` and `b`, in parallel if a worker is free, and gives both values. They may borrow.
+///
+/// ```
+/// fn sum(numbers: &[u64]) -> u64 {
+///     if numbers.len() <= 100 {
+///         return numbers.iter().sum();
+///     }
+///     let (left, right) = numbers.split_at(numbers.len() / 2);
+///     let (left, right) = vgjs::blocking::join(|| sum(left), || sum(right));
+///     left + right
+/// }
+/// assert_eq!(sum(&[2; 1000]), 2000);
+/// ```
+///
+/// # Panics
+/// With the first panic of the two, once both have finished.
+#[inline(always)]
+#[track_caller]
+pub fn join<MA, MB, A: Children<MA>, B: Children<MB>>(a: A, b: B) -> (A::Output, B::Output) {
+    raw::join(a, b)
+}
+
+/// Calls `body` on this thread, and then waits for all the children that were spawned on its [`Scope`].
+///
+/// ```
+/// let mut rows = vec![[0_u8; 16]; 4];
+/// vgjs::blocking::scope(|scope| {
+///     for row in &mut rows {
+///         scope.spawn(|| row.fill(1));
+///     }
+/// });
+/// assert_eq!(rows, [[1; 16]; 4]);
+/// ```
+///
+/// # Panics
+/// With the panic of `body`, or else the first of a child, once all have finished.
+#[track_caller]
+pub fn scope<'env, R>(body: impl for<'scope> FnOnce(&'scope Scope<'scope, 'env>) -> R) -> R {
+    current::runtime().scope(body)
+}
+
+impl<'scope> Scope<'scope, '_> {
+    /// Starts `children`. They may spawn more on the same scope.
+    #[inline]
+    #[track_caller]
+    pub fn spawn<M: GivesNothing, C: Children<M, Output: 'scope> + 'scope>(&self, children: C) {
+        self.raw.spawn(children);
+    }
+}
+
+impl fmt::Debug for Scope<'_, '_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Scope").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,126 @@
+//! The settings of a runtime.
+
+use std::alloc::GlobalAlloc;
+use std::any::Any;
+use std::fmt;
+use std::sync::Arc;
+
+use crate::raw::panic::PanicSink;
+use crate::raw::{Config, Shared, current};
+use crate::{BuildError, Handle, Runtime};
+
+/// Configures a [`Runtime`].
+///
+/// ```
+/// let runtime = vgjs::Runtime::builder()
+///     .num_threads(4)
+///     .use_current_thread()
+///     .thread_name(|index| format!("game-{index}"))
+///     .build()?;
+/// assert_eq!(runtime.block_on(vgjs::current_num_threads), 4);
+/// # Ok::<(), vgjs::BuildError>(())
+/// ```
+#[derive(Default)]
+#[must_use = "a builder does nothing until `build` or `build_global`"]
+pub struct Builder(Config);
+
+impl Builder {
+    /// The number of workers, from 1 to [`MAX_THREADS`](crate::MAX_THREADS), the caller's thread included.
+    ///
+    /// The default is `VGJS_NUM_THREADS`, or else the number of CPUs that the process may use.
+    pub fn num_threads(mut self, count: usize) -> Self {
+        self.0.num_threads = Some(count);
+        self
+    }
+
+    /// Makes the building thread worker 0, instead of starting a thread for it.
+    ///
+    /// It works while it is inside a blocking call, `wait_for_termination`, `run_pending` or the
+    /// runtime's drop. The free functions use this runtime on that thread until it has ended. If
+    /// another thread ends the runtime while worker 0 is away, that thread stands in for it.
+    pub fn use_current_thread(mut self) -> Self {
+        self.0.use_current_thread = true;
+        self
+    }
+
+    /// The stack size of the threads that the runtime starts, in bytes. The default is std's.
+    pub fn stack_size(mut self, bytes: usize) -> Self {
+        self.0.stack_size = Some(bytes);
+        self
+    }
+
+    /// Names the thread of each worker, given its index. The default is `vgjs-INDEX`.
+    pub fn thread_name(mut self, name: impl Fn(usize) -> String + Send + Sync + 'static) -> Self {
+        self.0.thread_name = Some(Box::new(name));
+        self
+    }
+
+    /// Pins each worker to one of the cores that the building thread may use. Off by default.
+    ///
+    /// With [`use_current_thread`](Self::use_current_thread) this pins the building thread for good,
+    /// and on Linux the threads that it starts later inherit that.
+    pub fn core_affinity(mut self, pin: bool) -> Self {
+        self.0.core_affinity = pin;
+        self
+    }
+
+    /// Called with its index on each thread that the runtime starts, before that runs any job.
+    pub fn on_thread_start(mut self, callback: impl Fn(usize) + Send + Sync + 'static) -> Self {
+        self.0.on_thread_start = Some(Box::new(callback));
+        self
+    }
+
+    /// Called with its index on each thread that the runtime started, after its last job.
+    pub fn on_thread_stop(mut self, callback: impl Fn(usize) + Send + Sync + 'static) -> Self {
+        self.0.on_thread_stop = Some(Box::new(callback));
+        self
+    }
+
+    /// Called with each panic that has nowhere else to go: that of a spawned job whose handle is
+    /// dropped, the second of two siblings, or one in a callback. By default a line goes to stderr.
+    pub fn on_panic(mut self, callback: impl Fn(Box<dyn Any + Send>) + Send + Sync + 'static) -> Self {
+        self.0.on_panic = PanicSink(Some(Arc::new(callback)));
+        self
+    }
+
+    /// Called, on any thread, when work that only worker 0 can run arrives while the building thread
+    /// is outside the runtime. It should make that thread's event loop call `run_pending`.
+    pub fn on_main_work(mut self, callback: impl Fn() + Send + Sync + 'static) -> Self {
+        self.0.on_main_work = Some(Box::new(callback));
+        self
+    }
+
+    /// Takes the memory of the jobs that this runtime's workers and methods make from `allocator`,
+    /// instead of from the built-in pools. [`with_allocator`](crate::with_allocator) overrides it.
+    pub fn allocator(mut self, allocator: &'static (dyn GlobalAlloc + Sync)) -> Self {
+        self.0.allocator = Some(allocator);
+        self
+    }
+
+    /// Starts the runtime.
+    ///
+    /// # Errors
+    /// If the number of workers is impossible, or a thread cannot be started. No thread is left behind.
+    pub fn build(self) -> Result<Runtime, BuildError> {
+        Shared::start(self.0).map(Handle).map(Runtime::owning)
+    }
+
+    /// Starts the runtime as the global one, which the free functions use outside any other.
+    ///
+    /// # Errors
+    /// As for [`build`](Self::build), or if the global runtime has been started already.
+    pub fn build_global(self) -> Result<Handle, BuildError> {
+        current::start_global(self.0).cloned().map(Handle)
+    }
+}
+
+impl fmt::Debug for Builder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Builder")
+            .field("num_threads", &self.0.num_threads)
+            .field("use_current_thread", &self.0.use_current_thread)
+            .field("stack_size", &self.0.stack_size)
+            .field("core_affinity", &self.0.core_affinity)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,159 @@
+//! Closures, futures, and tuples, arrays, vectors and options of children.
+
+use std::marker::PhantomData;
+
+use super::Coro;
+use crate::raw::{Child, Erase, List, LocalChildren, for_each_tuple, inspect_as};
+
+// The markers. They keep the implementations apart, and are never made.
+
+pub struct IsClosure<T>(PhantomData<T>);
+pub struct IsFuture;
+pub struct IsCoroutine;
+pub struct Holds<M>(PhantomData<M>);
+
+/// The marker of children whose closures all return `()`, for calls that give nothing back.
+///
+/// It stops `schedule(|| some_coro())`, which would never run the coroutine, and
+/// `schedule(|| fs::write(…))`, which would lose the error.
+pub trait GivesNothing {}
+
+impl<T: Unit> GivesNothing for IsClosure<T> {}
+impl GivesNothing for IsFuture {}
+impl GivesNothing for IsCoroutine {}
+impl<M: GivesNothing> GivesNothing for Holds<M> {}
+
+#[diagnostic::on_unimplemented(
+    message = "this call gives nothing back, so a closure must return `()`, not `{Self}`",
+    label = "a closure in here returns a value, which would be lost",
+    note = "to run a coroutine pass it directly, as in `schedule(work())`; to get a value use `schedule_with_handle` or `spawn`"
+)]
+pub trait Unit {}
+
+impl Unit for () {}
+
+impl<F: FnOnce() -> T + Send, T: Send> LocalChildren<IsClosure<T>> for F {
+    type Output = T;
+    type Parts = Child<T>;
+    const IS_CLOSURE: bool = true;
+
+    #[inline(always)]
+    fn into_parts(self, erase: Erase) -> Child<T> {
+        Child::closure(self, erase)
+    }
+
+    #[inline(always)]
+    fn into_job(self, erase: Erase) -> Child<T> {
+        self.into_parts(erase)
+    }
+
+    #[inline(always)]
+    fn is_routed(&self) -> bool {
+        false
+    }
+
+    #[inline(always)]
+    fn call(self) -> T {
+        self()
+    }
+}
+
+impl<F: Future<Output: Send> + Send> LocalChildren<IsFuture> for F {
+    type Output = F::Output;
+    type Parts = Child<F::Output>;
+
+    #[inline(always)]
+    fn into_parts(self, erase: Erase) -> Child<F::Output> {
+        match erase.downcast::<F, Coro<F::Output>>(self) {
+            Ok(coroutine) => coroutine.into_child(erase),
+            Err(future) => Child::future(future, erase),
+        }
+    }
+
+    #[inline(always)]
+    fn into_job(self, erase: Erase) -> Child<F::Output> {
+        self.into_parts(erase)
+    }
+
+    #[inline(always)]
+    fn is_routed(&self) -> bool {
+        inspect_as(self, Coro::<F::Output>::is_routed)
+    }
+}
+
+impl<M, C: LocalChildren<M>> LocalChildren<Holds<M>> for Option<C> {
+    type Output = Option<C::Output>;
+    type Parts = Option<C::Parts>;
+
+    #[inline(always)]
+    fn into_parts(self, erase: Erase) -> Self::Parts {
+        Some(self?.into_parts(erase))
+    }
+
+    #[inline]
+    fn is_routed(&self) -> bool {
+        self.as_ref().is_some_and(C::is_routed)
+    }
+}
+
+impl<M, C: LocalChildren<M>, const N: usize> LocalChildren<Holds<M>> for [C; N] {
+    type Output = [C::Output; N];
+    type Parts = [C::Parts; N];
+
+    #[inline(always)]
+    fn into_parts(self, erase: Erase) -> Self::Parts {
+        // A loop, because a closure would hide from the members where the call was.
+        let mut parts = [const { None }; N];
+        for (part, member) in parts.iter_mut().zip(self) {
+            *part = Some(member.into_parts(erase));
+        }
+        parts.map(|part| part.expect("the loop fills each part"))
+    }
+
+    #[inline]
+    fn is_routed(&self) -> bool {
+        self.iter().any(C::is_routed)
+    }
+}
+
+impl<M, C: LocalChildren<M>> LocalChildren<Holds<M>> for Vec<C> {
+    type Output = Vec<C::Output>;
+    type Parts = List<C::Parts>;
+
+    #[inline]
+    fn into_parts(self, erase: Erase) -> Self::Parts {
+        List::new(self, erase)
+    }
+
+    #[inline]
+    fn into_job(self, erase: Erase) -> Child<Self::Output> {
+        List::new(self, erase).into_job(erase)
+    }
+
+    #[inline]
+    fn is_routed(&self) -> bool {
+        self.iter().any(C::is_routed)
+    }
+}
+
+macro_rules! tuple_children {
+    ($(($member:ident $marker:ident $index:tt))+) => {
+        impl<$($marker: GivesNothing),+> GivesNothing for ($($marker,)+) {}
+
+        impl<$($marker, $member: LocalChildren<$marker>),+> LocalChildren<($($marker,)+)> for ($($member,)+) {
+            type Output = ($($member::Output,)+);
+            type Parts = ($($member::Parts,)+);
+
+            #[inline(always)]
+            fn into_parts(self, erase: Erase) -> Self::Parts {
+                ($(self.$index.into_parts(erase),)+)
+            }
+
+            #[inline]
+            fn is_routed(&self) -> bool {
+                $(self.$index.is_routed())||+
+            }
+        }
+    };
+}
+for_each_tuple!(tuple_children);

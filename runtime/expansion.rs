@@ -1,0 +1,160 @@
+//! What the macros expand to. None of it is public API.
+//!
+//! `expr.await` in a body becomes `wait(Pick(expr).__vgjs_coroutine().__vgjs_awaited(), token).await`.
+//! Each of the two methods is inherent where it applies and a trait's otherwise, so coroutines come
+//! first, then anything that is `IntoFuture`, then the other children. Passing `expr` by value keeps
+//! its type out of the body's state.
+
+#![allow(missing_debug_implementations)]
+
+pub use std;
+
+pub use vgjs_macros::body;
+
+pub use crate::raw::Token;
+use crate::raw::{Children, LocalChildren, Wait};
+use crate::{Coro, LocalCoro, Runtime, ScopedCoro};
+
+#[inline(always)]
+pub fn owned<T: Send + 'static>(body: impl Future<Output = T> + Send + 'static) -> Coro<T> {
+    scoped(body).into_future()
+}
+
+#[inline(always)]
+pub fn scoped<'a, T: Send>(body: impl Future<Output = T> + Send + 'a) -> ScopedCoro<'a, T> {
+    ScopedCoro::new(body).named()
+}
+
+#[inline(always)]
+pub fn local<'a, T>(body: impl Future<Output = T> + 'a) -> LocalCoro<'a, T> {
+    crate::local(body).named()
+}
+
+pub struct Pick<T>(pub T);
+/// To be polled in place.
+pub struct Plain<F>(F);
+/// To be forked.
+pub struct Forked<C>(C);
+
+impl<T> Pick<Coro<T>> {
+    #[inline(always)]
+    pub fn __vgjs_coroutine(self) -> Forked<Coro<T>> {
+        Forked(self.0)
+    }
+}
+
+impl<'a, T> Pick<ScopedCoro<'a, T>> {
+    #[inline(always)]
+    pub fn __vgjs_coroutine(self) -> Forked<ScopedCoro<'a, T>> {
+        Forked(self.0)
+    }
+}
+
+pub trait NotCoroutine: Sized {
+    #[inline(always)]
+    fn __vgjs_coroutine(self) -> Self {
+        self
+    }
+}
+
+impl<T> NotCoroutine for Pick<T> {}
+
+impl<C> Forked<C> {
+    #[inline(always)]
+    pub fn __vgjs_awaited(self) -> Self {
+        self
+    }
+}
+
+impl<F: IntoFuture> Pick<F> {
+    #[inline(always)]
+    pub fn __vgjs_awaited(self) -> Plain<F> {
+        Plain(self.0)
+    }
+}
+
+pub trait NotFuture<C> {
+    fn __vgjs_awaited(self) -> Forked<C>;
+}
+
+impl<C> NotFuture<C> for Pick<C> {
+    #[inline(always)]
+    fn __vgjs_awaited(self) -> Forked<C> {
+        Forked(self.0)
+    }
+}
+
+mod sealed {
+    /// Users cannot name this, so they cannot implement it and be handed a token.
+    pub trait Awaited<'a, M, Body> {
+        type Future;
+
+        #[track_caller]
+        fn start(self, token: super::Token) -> Self::Future;
+    }
+
+    pub struct SendBody;
+    pub struct LocalBody;
+}
+use sealed::{Awaited, LocalBody, SendBody};
+
+impl<F: IntoFuture, Body> Awaited<'_, (), Body> for Plain<F> {
+    type Future = F::IntoFuture;
+
+    #[inline(always)]
+    fn start(self, _: Token) -> F::IntoFuture {
+        self.0.into_future()
+    }
+}
+
+impl<'a, M, C: Children<M> + 'a> Awaited<'a, M, SendBody> for Forked<C> {
+    type Future = Wait<'a, C::Parts>;
+
+    #[inline(always)]
+    fn start(self, token: Token) -> Self::Future {
+        token.wait(self.0)
+    }
+}
+
+impl<'a, M, C: LocalChildren<M> + 'a> Awaited<'a, M, LocalBody> for Forked<C> {
+    type Future = Wait<'a, C::Parts>;
+
+    #[inline(always)]
+    fn start(self, token: Token) -> Self::Future {
+        token.wait(self.0)
+    }
+}
+
+#[inline(always)]
+#[track_caller]
+pub fn wait<'a, M, A: Awaited<'a, M, SendBody>>(awaited: A, token: Token) -> A::Future {
+    awaited.start(token)
+}
+
+#[inline(always)]
+#[track_caller]
+pub fn wait_local<'a, M, A: Awaited<'a, M, LocalBody>>(awaited: A, token: Token) -> A::Future {
+    awaited.start(token)
+}
+
+#[track_caller]
+pub fn run_main<'a, T>(num_threads: Option<usize>, body: impl FnOnce() -> LocalCoro<'a, T>) -> T {
+    run(builder(num_threads).build_global().map(Runtime::owning), body)
+}
+
+#[track_caller]
+pub fn run_test<'a, T>(num_threads: Option<usize>, body: impl FnOnce() -> LocalCoro<'a, T>) -> T {
+    run(builder(num_threads).build(), body)
+}
+
+fn builder(num_threads: Option<usize>) -> crate::Builder {
+    num_threads.into_iter().fold(Runtime::builder().use_current_thread(), crate::Builder::num_threads)
+}
+
+#[track_caller]
+fn run<'a, T>(runtime: Result<Runtime, crate::BuildError>, body: impl FnOnce() -> LocalCoro<'a, T>) -> T {
+    match runtime {
+        Ok(runtime) => runtime.block_on(body()),
+        Err(error) => panic!("the vgjs runtime cannot start: {error}"),
+    }
+}

@@ -1,0 +1,280 @@
+//! A coroutine that is made once and resumed many times.
+
+use std::fmt;
+use std::pin::Pin;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::task::{Context, Poll, Waker, ready};
+
+use futures::Stream;
+use futures::stream::FusedStream;
+use pin_project_lite::pin_project;
+
+use crate::children::output_or_panic;
+use crate::raw::fiber::{self, Fiber, Resumed};
+use crate::{Children, ScopedCoro, parallel};
+
+/// One direction between the two ends.
+struct Mailbox<T>(Mutex<(Option<T>, Option<Waker>)>);
+
+impl<T> Mailbox<T> {
+    fn new() -> Self {
+        Self(Mutex::new((None, None)))
+    }
+
+    fn lock(&self) -> MutexGuard<'_, (Option<T>, Option<Waker>)> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn send(&self, value: T) {
+        let (_unread, waker) = std::mem::replace(&mut *self.lock(), (Some(value), None));
+        waker.into_iter().for_each(Waker::wake);
+    }
+
+    fn receive(&self, waker: &Waker) -> Poll<T> {
+        let mut mailbox = self.lock();
+        let value = mailbox.0.take();
+        let _replaced = std::mem::replace(&mut mailbox.1, value.is_none().then(|| waker.clone()));
+        drop(mailbox);
+        value.map_or(Poll::Pending, Poll::Ready)
+    }
+}
+
+/// How values pass when the body is not being resumed in place. Either end may outlive the other.
+struct Channel<In, Out> {
+    inputs: Mailbox<In>,
+    outputs: Mailbox<Out>,
+}
+
+impl<In, Out> fiber::Channel for Channel<In, Out> {
+    type In = In;
+    type Out = Out;
+}
+
+type Start<In, Out> = Box<dyn FnOnce(Yielder<In, Out>, In) -> ScopedCoro<'static, ()> + Send>;
+
+enum Body<In, Out> {
+    /// The mutex makes the generator `Sync`.
+    Unstarted(Mutex<Start<In, Out>>),
+    Started(Fiber),
+    Finished,
+}
+
+/// A fiber: a coroutine that is made once, and takes an `In` and gives an `Out` each time it is resumed.
+///
+/// It never runs ahead of its resumer, and may await children between yields. A panic in it reaches
+/// whoever resumed it. Dropping it drops its body where that waits: at once, or on a worker soon after
+/// if the body has ever had to wait for anything but a resume. With `In = ()` it is a [`Stream`].
+///
+/// ```
+/// use vgjs::prelude::*;
+///
+/// #[vgjs::coro]
+/// async fn running_total(mut co: Yielder<u32, u32>, first: u32) {
+///     let mut total = first;
+///     while total < 100 {
+///         total += co.yield_(total).await;
+///     }
+/// }
+///
+/// #[vgjs::main]
+/// async fn main() {
+///     let mut totals = Generator::new(running_total);
+///     assert_eq!(totals.resume(1).await, Some(1));
+///     assert_eq!(totals.resume(2).await, Some(3));
+///     assert_eq!(totals.resume(100).await, None);
+/// }
+/// ```
+#[must_use = "a generator does nothing until it is resumed"]
+pub struct Generator<In, Out> {
+    body: Body<In, Out>,
+    channel: Arc<Channel<In, Out>>,
+    /// The body has been given an input, and its answer has not been collected.
+    owes_output: bool,
+}
+
+impl<In: Send + 'static, Out: Send + 'static> Generator<In, Out> {
+    /// Makes a generator of a function that gives its body. The first resume calls it with that input.
+    pub fn new<M, C>(body: impl FnOnce(Yielder<In, Out>, In) -> C + Send + 'static) -> Self
+    where
+        C: Children<M, Output = ()> + 'static,
+    {
+        Self {
+            body: Body::Unstarted(Mutex::new(Box::new(|co, first| parallel(body(co, first))))),
+            channel: Arc::new(Channel { inputs: Mailbox::new(), outputs: Mailbox::new() }),
+            owes_output: false,
+        }
+    }
+}
+
+impl<In, Out> Generator<In, Out> {
+    /// A child that runs the body to its next yield, and gives that value, or `None` if it has returned.
+    ///
+    /// If this is dropped half-way, the body still runs to that yield, and the value is dropped.
+    pub fn resume(&mut self, input: In) -> Resume<'_, In, Out> {
+        Resume { stale: self.owes_output, generator: self, input: Some(input) }
+    }
+
+    /// Whether the body has returned or panicked, as far as a resume has shown.
+    pub fn is_finished(&self) -> bool {
+        matches!(self.body, Body::Finished)
+    }
+
+    /// Passes on `input`, if there is one, and collects the answer.
+    #[inline(always)]
+    fn poll_output(&mut self, input: &mut Option<In>, waker: &Waker) -> Poll<Option<Out>> {
+        if let Body::Started(fiber) = &mut self.body
+            && fiber.launched().is_none()
+        {
+            let had_input = input.is_some();
+            match fiber.resume(&*self.channel, input, waker) {
+                Resumed::Yielded(output) | Resumed::Launched(Some(output)) => {
+                    self.owes_output = false;
+                    return Poll::Ready(Some(output));
+                }
+                Resumed::Later => {
+                    waker.wake_by_ref();
+                    return Poll::Pending;
+                }
+                Resumed::Launched(None) => self.owes_output |= had_input && input.is_none(),
+            }
+        }
+        self.poll_output_otherwise(input, waker)
+    }
+
+    #[inline(never)]
+    fn poll_output_otherwise(&mut self, input: &mut Option<In>, waker: &Waker) -> Poll<Option<Out>> {
+        let handle = match &mut self.body {
+            Body::Finished => return Poll::Ready(None),
+            Body::Started(fiber) => fiber.launched().expect("a parked body is resumed in place"),
+            Body::Unstarted(_) => {
+                if let (Body::Unstarted(start), Some(first)) =
+                    (std::mem::replace(&mut self.body, Body::Finished), input.take())
+                {
+                    let start = start.into_inner().unwrap_or_else(PoisonError::into_inner);
+                    let co = Yielder { channel: self.channel.clone(), awaits_input: false };
+                    (self.body, self.owes_output) = (Body::Started(Fiber::new(start(co, first).into_raw())), true);
+                }
+                return self.poll_output(input, waker);
+            }
+        };
+        if let Some(input) = input.take() {
+            self.owes_output = true;
+            self.channel.inputs.send(input);
+        }
+        if let Poll::Ready(output) = self.channel.outputs.receive(waker) {
+            self.owes_output = false;
+            return Poll::Ready(Some(output));
+        }
+        let result = ready!(handle.poll(waker));
+        (self.body, self.owes_output) = (Body::Finished, false);
+        output_or_panic(result).map(|()| None)
+    }
+}
+
+pin_project! {
+    /// One step of a [`Generator`]: what [`Generator::resume`] gives.
+    #[must_use = "a generator does not run until its resume is awaited"]
+    pub struct Resume<'a, In, Out> {
+        generator: &'a mut Generator<In, Out>,
+        input: Option<In>,
+        // An earlier resume was dropped before its answer came.
+        stale: bool,
+    }
+}
+
+impl<In, Out> Future for Resume<'_, In, Out> {
+    type Output = Option<Out>;
+
+    #[inline(always)]
+    fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<Out>> {
+        #[cold]
+        fn skip<In, Out>(generator: &mut Generator<In, Out>, waker: &Waker) -> Poll<()> {
+            generator.poll_output(&mut None, waker).map(drop)
+        }
+        let this = self.project();
+        if *this.stale {
+            ready!(skip(this.generator, context.waker()));
+            *this.stale = false;
+        }
+        this.generator.poll_output(this.input, context.waker())
+    }
+}
+
+impl<Out> Stream for Generator<(), Out> {
+    type Item = Out;
+
+    fn poll_next(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<Out>> {
+        let mut input = (!self.owes_output).then_some(());
+        self.poll_output(&mut input, context.waker())
+    }
+}
+
+impl<Out> FusedStream for Generator<(), Out> {
+    fn is_terminated(&self) -> bool {
+        self.is_finished()
+    }
+}
+
+/// A generator's body's end of it.
+pub struct Yielder<In, Out> {
+    channel: Arc<Channel<In, Out>>,
+    /// An output has been sent, and the input that answers it has not been collected.
+    awaits_input: bool,
+}
+
+impl<In, Out> Yielder<In, Out> {
+    /// Gives `output` to the resumer, and waits for the next resume's input.
+    pub fn yield_(&mut self, output: Out) -> Yield<'_, In, Out> {
+        Yield { yielder: self, output: Some(output) }
+    }
+}
+
+pin_project! {
+    /// What [`Yielder::yield_`] gives.
+    #[must_use = "a generator does not yield until this is awaited"]
+    pub struct Yield<'a, In, Out> {
+        yielder: &'a mut Yielder<In, Out>,
+        output: Option<Out>,
+    }
+}
+
+impl<In, Out> Future for Yield<'_, In, Out> {
+    type Output = In;
+
+    #[inline(always)]
+    fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<In> {
+        let (this, waker) = (self.project(), context.waker());
+        let channel = &*this.yielder.channel;
+        if this.yielder.awaits_input {
+            let input = match fiber::with_handoff(channel, waker, |handoff| handoff.input.take()).flatten() {
+                Some(input) => input,
+                None => ready!(channel.inputs.receive(waker)),
+            };
+            this.yielder.awaits_input = false;
+            // With an output still to send, that input answered a yield that was dropped.
+            if this.output.is_none() {
+                return Poll::Ready(input);
+            }
+        }
+        this.yielder.awaits_input = true;
+        if fiber::with_handoff(channel, waker, |handoff| handoff.output.set(this.output.take())).is_some() {
+            return Poll::Pending;
+        }
+        this.output.take().into_iter().for_each(|output| channel.outputs.send(output));
+        channel.inputs.receive(waker).map(|input| {
+            this.yielder.awaits_input = false;
+            input
+        })
+    }
+}
+
+macro_rules! opaque_debug {
+    ($($type:ident $(<$lifetime:lifetime>)?),+) => {$(
+        impl<In, Out> fmt::Debug for $type<$($lifetime,)? In, Out> {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.debug_struct(stringify!($type)).finish_non_exhaustive()
+            }
+        }
+    )+};
+}
+opaque_debug!(Generator, Yielder, Resume<'_>, Yield<'_>);

@@ -1,0 +1,12 @@
+//! The parts of a work-stealing pool that know nothing of jobs: queues, spinning and sleeping.
+
+mod backlog;
+pub(crate) mod cores;
+mod patience;
+mod priority;
+mod sleep;
+
+pub(crate) use backlog::{Backlog, Contents, Queue, Shelf, position_from_ends};
+pub(crate) use patience::{Spin, Timer};
+pub use priority::Priority;
+pub(crate) use sleep::{Sleep, Sleeper};

@@ -1,0 +1,83 @@
+//! Waiting for short spans of time: the only code in the pool that reads a clock.
+
+use std::cell::Cell;
+use std::time::{Duration, Instant};
+
+/// Without a clock (a browser's WebAssembly, or a loom model) every wait is over at once.
+const HAS_CLOCK: bool = cfg!(not(any(loom, all(target_family = "wasm", target_os = "unknown"))));
+
+/// Measures how long a condition has held.
+#[derive(Default)]
+pub(crate) struct Timer(Cell<Option<Instant>>);
+
+impl Timer {
+    /// Whether `span` has passed since the first call after the last reset.
+    pub(crate) fn has_run_for(&self, span: Duration) -> bool {
+        if !HAS_CLOCK {
+            return true;
+        }
+        let now = Instant::now();
+        let start = self.0.get().unwrap_or(now);
+        self.0.set(Some(start));
+        now - start >= span
+    }
+
+    pub(crate) fn reset(&self) {
+        self.0.set(None);
+    }
+}
+
+/// Paces a thread that looks for something again and again before it goes to sleep.
+pub(crate) struct Spin {
+    /// When the thread last saw anything happen, and when it last offered its core.
+    times: Option<(Instant, Instant)>,
+    interval: Duration,
+    crowded: bool,
+}
+
+impl Spin {
+    /// A few times what it costs to wake a thread, so that gaps within a frame wake nobody.
+    const LIMIT: Duration = Duration::from_micros(40);
+    /// About one cache miss: looking more often would learn nothing.
+    const SHORTEST: Duration = Duration::from_nanos(150);
+    const LONGEST: Duration = Duration::from_micros(5);
+    /// How often the core is offered to threads outside the pool.
+    const YIELD_EVERY: Duration = Duration::from_micros(8);
+
+    /// `crowded` says that threads outnumber cores, so each pause offers the core to another.
+    pub(crate) fn new(crowded: bool) -> Self {
+        Self { times: None, interval: Self::SHORTEST, crowded }
+    }
+
+    /// Pauses until it is time to look again, or until `stop`. False when it is time to sleep.
+    pub(crate) fn pause(&mut self, stop: impl Fn() -> bool) -> bool {
+        if !HAS_CLOCK {
+            return false;
+        }
+        let now = Instant::now();
+        let (active, yielded) = self.times.get_or_insert((now, now));
+        if now - *active > Self::LIMIT {
+            return false;
+        }
+        if self.crowded || now - *yielded > Self::YIELD_EVERY {
+            *yielded = now;
+            std::thread::yield_now();
+        }
+        while !stop() && now.elapsed() < self.interval {
+            std::hint::spin_loop();
+        }
+        true
+    }
+
+    /// Looks less often from now on: each look costs the thread that is looked at a cache miss.
+    pub(crate) fn back_off(&mut self) {
+        self.interval = (self.interval * 2).min(Self::LONGEST);
+    }
+
+    /// Puts sleep off, because work keeps appearing and each piece would wake a sleeper.
+    pub(crate) fn stay_awake(&mut self) {
+        if let (Some((active, yielded)), false) = (&mut self.times, self.crowded) {
+            *active = *yielded;
+        }
+    }
+}

@@ -1,0 +1,183 @@
+//! What a job does with its body: making a job of a closure or a future, polling it, dropping it.
+
+use std::alloc::Layout;
+use std::marker::PhantomData;
+use std::mem::ManuallyDrop;
+use std::panic::{AssertUnwindSafe, Location, catch_unwind};
+use std::pin::Pin;
+use std::ptr::NonNull;
+use std::task::{Context, Poll};
+
+use super::extra::Extra;
+use super::job::{EMPTY, Header, Job, Status, Vtable, payload};
+use super::panic::Payload;
+use super::{memory, waker};
+use crate::watch;
+
+/// A way to run a value of type `B` as a job.
+pub(super) trait Run<B> {
+    type Output;
+
+    /// Polls the body. Sets `gone` before it moves or drops the body.
+    ///
+    /// # Safety
+    /// `body` is the live body of `job`, which the caller holds.
+    unsafe fn poll(job: Job, body: *mut B, gone: &mut bool) -> Poll<Self::Output>;
+}
+
+pub(super) struct AsClosure;
+
+impl<B: FnOnce() -> T, T> Run<B> for AsClosure {
+    type Output = T;
+
+    #[inline(always)]
+    unsafe fn poll(_: Job, body: *mut B, gone: &mut bool) -> Poll<T> {
+        *gone = true;
+        // SAFETY: the body is live, and is not used again.
+        Poll::Ready(unsafe { body.read() }())
+    }
+}
+
+pub(super) struct AsFuture;
+
+impl<B: Future> Run<B> for AsFuture {
+    type Output = B::Output;
+
+    #[inline(always)]
+    unsafe fn poll(job: Job, body: *mut B, gone: &mut bool) -> Poll<B::Output> {
+        let waker = waker::borrowed(job);
+        // SAFETY: a body never moves, and its memory is reused only after it has been dropped.
+        let poll = unsafe { Pin::new_unchecked(&mut *body) }.poll(&mut Context::from_waker(&waker));
+        if poll.is_ready() {
+            *gone = true;
+            // SAFETY: the body is live, and is not used again.
+            unsafe { body.drop_in_place() };
+        }
+        poll
+    }
+}
+
+/// A job's memory. The output is written over the body, each at its own alignment.
+#[repr(C)]
+pub(super) union Memory<B, T> {
+    before: ManuallyDrop<WithHeader<B>>,
+    after: ManuallyDrop<WithHeader<T>>,
+}
+
+#[repr(C)]
+struct WithHeader<T>(Header, T);
+
+/// Jobs whose body is a `B`, run as `R` says.
+pub(super) struct Body<R, B>(PhantomData<(R, B)>);
+
+impl<R: Run<B>, B> Body<R, B> {
+    const LAYOUT: Layout = Layout::new::<Memory<B, R::Output>>();
+    const CLASS: usize = memory::class_of(Self::LAYOUT);
+    pub(super) const VTABLE: &'static Vtable = &Vtable {
+        poll: Self::poll,
+        class: Self::CLASS,
+        layout: Self::LAYOUT,
+        drop_body: drop_payload::<B>,
+        drop_output: if std::mem::needs_drop::<R::Output>() { Some(drop_payload::<R::Output>) } else { None },
+        type_name: std::any::type_name::<B>,
+    };
+
+    /// Makes a job of the given `kind`, owned by the caller.
+    #[inline(always)]
+    #[track_caller]
+    pub(super) fn job(body: B, kind: u64) -> Job {
+        let (block, extra) = if watch::tracing() || memory::chosen_allocator().is_some() {
+            allocate_with_extra(Self::VTABLE, Location::caller())
+        } else {
+            (memory::allocate(Self::CLASS, Self::LAYOUT), None)
+        };
+        // SAFETY: the block is fresh, and laid out as a `Memory`.
+        unsafe { Self::write(block.cast().as_ptr(), body, kind, extra) }
+    }
+
+    /// # Safety
+    /// `memory` is valid for writes, and for as long as the job is used.
+    #[inline(always)]
+    pub(super) unsafe fn write(
+        memory: *mut Memory<B, R::Output>,
+        body: B,
+        kind: u64,
+        extra: Option<NonNull<Extra>>,
+    ) -> Job {
+        // SAFETY: the caller's promise.
+        unsafe {
+            let job = Job::from_ptr(memory.cast());
+            job.as_ptr().write(Header::new(Self::VTABLE, kind, extra));
+            payload::<B>(job).write(body);
+            job
+        }
+    }
+
+    unsafe fn poll(job: Job) -> Status {
+        let mut gone = false;
+        let polled = catch_unwind(AssertUnwindSafe(|| {
+            // SAFETY: the caller of `Job::poll` holds the job, whose body is live.
+            let Poll::Ready(output) = (unsafe { R::poll(job, payload::<B>(job), &mut gone) }) else {
+                return Status::Suspended;
+            };
+            // SAFETY: the body is gone, so its memory is free for the output.
+            unsafe { payload::<R::Output>(job).write(output) };
+            Status::Returned
+        }));
+        polled.unwrap_or_else(|panic| panicked(job, panic, gone))
+    }
+}
+
+unsafe fn drop_payload<T>(job: Job) {
+    // SAFETY: the caller knows that the job holds a `T`, and does not use it again.
+    unsafe { payload::<T>(job).drop_in_place() }
+}
+
+#[cold]
+fn allocate_with_extra(vtable: &Vtable, origin: &'static Location<'static>) -> (NonNull<u8>, Option<NonNull<Extra>>) {
+    let allocator = memory::chosen_allocator();
+    let extra = Extra::for_new_job(origin, allocator);
+    let block = match allocator {
+        // SAFETY: the size is not zero.
+        Some(allocator) => memory::checked(unsafe { allocator.alloc(vtable.layout) }, vtable.layout),
+        None => memory::allocate(vtable.class, vtable.layout),
+    };
+    (block, Some(extra))
+}
+
+#[cold]
+fn panicked(job: Job, panic: Payload, body_is_gone: bool) -> Status {
+    job.fail(panic);
+    if !body_is_gone {
+        // SAFETY: the body is live. It has no awaited children: nothing unwinds between fork and join.
+        unsafe { job.drop_body() };
+    }
+    job.mark(EMPTY);
+    Status::Panicked
+}
+
+impl Job {
+    /// Drops the body of a started job. A panic in a destructor becomes the job's.
+    ///
+    /// # Safety
+    /// The caller holds the job, which has a body and no awaited children, on a thread that may drop it.
+    pub(super) unsafe fn drop_body(self) {
+        self.mark(EMPTY);
+        // SAFETY: the caller's promise.
+        if let Err(panic) = catch_unwind(AssertUnwindSafe(|| unsafe { (self.header().vtable.drop_body)(self) })) {
+            self.fail(panic);
+        }
+    }
+
+    /// Drops the output, if there is one, and returns its destructor's panic.
+    ///
+    /// # Safety
+    /// The body has ended, and the caller may take the output on this thread. Afterwards it marks the
+    /// job [`EMPTY`], or releases it.
+    #[inline]
+    pub(super) unsafe fn drop_output(self) -> Option<Payload> {
+        let drop_output = self.header().vtable.drop_output.filter(|_| !self.is(EMPTY))?;
+        // SAFETY: the caller's promise.
+        catch_unwind(AssertUnwindSafe(|| unsafe { drop_output(self) })).err()
+    }
+}

@@ -1,0 +1,103 @@
+//! The runtime and the job that the calling code is in.
+
+use std::ops::Deref;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+
+use super::job::CLOSURE;
+use super::route::LOCAL_CANNOT_MOVE;
+use super::shared::{Config, Shared};
+use super::worker::Worker;
+use super::{Options, thread};
+use crate::error::BuildError;
+
+static GLOBAL: OnceLock<Arc<Shared>> = OnceLock::new();
+
+/// Starts the global runtime, unless it has been started.
+pub(crate) fn start_global(config: Config) -> Result<&'static Arc<Shared>, BuildError> {
+    static STARTING: Mutex<()> = Mutex::new(());
+    let _starting = STARTING.lock().unwrap_or_else(PoisonError::into_inner);
+    if GLOBAL.get().is_some() {
+        return Err(BuildError::GlobalExists);
+    }
+    let runtime = Shared::start(config)?;
+    Ok(GLOBAL.get_or_init(|| runtime))
+}
+
+/// A runtime, for the length of one call of the public API.
+pub(crate) struct Current {
+    runtime: *const Shared,
+    _keep_alive: Option<Arc<Shared>>,
+}
+
+impl Deref for Current {
+    type Target = Shared;
+
+    #[inline(always)]
+    fn deref(&self) -> &Shared {
+        // SAFETY: it is kept alive here, by a seat further up this stack, or for ever.
+        unsafe { &*self.runtime }
+    }
+}
+
+/// The calling worker's runtime, or else the global one, which this starts if need be.
+#[inline(always)]
+#[track_caller]
+pub(crate) fn runtime() -> Current {
+    match Worker::current() {
+        Some(worker) => Current { runtime: worker.runtime(), _keep_alive: None },
+        None => runtime_from_outside(),
+    }
+}
+
+#[track_caller]
+fn runtime_from_outside() -> Current {
+    if let Some(home) = thread::home(|_| true) {
+        return Current { runtime: Arc::as_ptr(&home), _keep_alive: Some(home) };
+    }
+    loop {
+        if let Some(global) = GLOBAL.get() {
+            return Current { runtime: Arc::as_ptr(global), _keep_alive: None };
+        }
+        match start_global(Config::default()) {
+            Ok(_) | Err(BuildError::GlobalExists) => {}
+            Err(error) => panic!("the global vgjs runtime cannot start: {error}"),
+        }
+    }
+}
+
+/// The calling thread's index as a worker.
+#[inline]
+pub(crate) fn thread_index() -> Option<usize> {
+    Worker::current().map(|worker| worker.index).or_else(|| thread::home(|_| true).map(|_| 0))
+}
+
+/// Whether the running job, if any, has been cancelled.
+#[inline]
+pub(crate) fn is_cancelled() -> bool {
+    Worker::in_job().is_some_and(|(_, job)| job.tree().is_cancelled())
+}
+
+/// Whether another worker has taken all that this one offered, so that it may want more.
+#[inline]
+pub(crate) fn has_demand() -> bool {
+    Worker::current().is_some_and(|worker| worker.deque.is_drained() && worker.runtime().num_threads() > 1)
+}
+
+/// Binds the running coroutine to a worker, or frees it. True if it is already where it should be;
+/// otherwise the runtime moves it once its poll has returned.
+#[track_caller]
+pub(crate) fn bind(thread: Option<usize>) -> bool {
+    let (worker, job) = Worker::in_job()
+        .filter(|(_, job)| !job.is(CLOSURE))
+        .expect("`move_to` moves the running coroutine, and there is none: await it in a job, such as a `#[coro]`");
+    if let Some(index) = thread {
+        worker.runtime().check_index(index);
+    }
+    let arrived = thread.is_none_or(|index| index == worker.index);
+    let extra = job.ensure_extra();
+    if extra.local_to.get().is_some() {
+        assert!(arrived && thread.is_some(), "{LOCAL_CANNOT_MOVE}");
+    }
+    extra.change_options(|options| Options { thread, ..options });
+    arrived
+}

@@ -1,0 +1,180 @@
+//! The one way in which every job ends, whether it returned, panicked or was cancelled.
+//!
+//! A job's end may complete its parent, and that one's parent. This is a loop, so depth costs no stack.
+
+use std::ops::ControlFlow::{self, Break, Continue};
+
+use super::child::drop_unstarted;
+use super::extra::{Extra, Pending, Stage};
+use super::job::{BLOCKER, CONTINUATION, DETACHED, DONE, EMPTY, Job, JobRef, LISTED, REF, ROOT, SCHEDULED};
+use super::panic::Panic;
+use super::worker::Worker;
+use super::{blocker, kin, tree};
+use crate::sync::atomic::Ordering::AcqRel;
+
+impl Worker {
+    /// Finishes a job whose body has ended and that has no children left. Returns a job that became
+    /// ready as a result.
+    #[inline]
+    pub(super) fn finish(&self, mut job: Job) -> Option<Job> {
+        loop {
+            if let Some(extra) = job.extra()
+                && let Break(next) = self.wind_up(job, extra)
+            {
+                return next;
+            }
+            let (state, parent) = (job.state(), job.parent());
+            if state & LISTED != 0 {
+                tree::unlist(job, state);
+            }
+            if state & ROOT != 0 {
+                let is_loose = job.tree().is_loose();
+                self.finish_root(job, state);
+                if state & SCHEDULED == 0 {
+                    self.runtime().root_finished(self, is_loose);
+                    return None;
+                }
+            } else {
+                if state >= REF {
+                    kin::end_inspections(job, 0);
+                }
+                if state & SCHEDULED == 0 {
+                    return awaited_child_finished(parent?);
+                }
+                self.discard_result(job, state);
+                // SAFETY: the runtime owns a scheduled job, and its body and output are gone.
+                unsafe { job.release() };
+            }
+            if state & CONTINUATION == 0 && self.owe(parent) {
+                return None;
+            }
+            job = self.scheduled_children_finished(parent, 1)?;
+        }
+    }
+
+    /// Deals with what is in a finishing job's [`Extra`]. Breaks if the job is not finished after all.
+    fn wind_up(&self, job: Job, extra: &Extra) -> ControlFlow<Option<Job>> {
+        let abandoned = extra.stage.get() == Stage::Abandoned;
+        if (abandoned || extra.local_to.get().is_some()) && extra.thread().is_some_and(|index| index != self.index) {
+            // The caller queues it on its own worker, where it finishes.
+            return Break(Some(job));
+        }
+        extra.stage.set(Stage::Ended);
+        if extra.is_stranded() {
+            if job.mark(EMPTY) & EMPTY == 0 {
+                self.runtime().add_orphan(job, abandoned);
+            }
+        } else if abandoned {
+            // SAFETY: the body is live, no child is left, and this thread may drop it.
+            unsafe { job.drop_body() };
+        }
+        let had_more_to_do = extra.pending.was_used() || !extra.continuations.is_empty();
+        if extra.has_panic() || job.is(EMPTY) || had_more_to_do && job.tree().is_cancelled() {
+            self.abandon_rest(job, extra);
+        } else if job.is(CONTINUATION) {
+            // Its parent has no other child, so this job speaks for it.
+            job.parent().and_then(Job::extra).inspect(|parent| parent.continuations.prepend(&extra.continuations));
+        } else if let Some(next) = extra.continuations.pop() {
+            extra.pending.reopen_for_one();
+            next.header().parent.set(Some(job));
+            next.note_cause();
+            return Break(Some(next));
+        }
+        // Closing a span calls the subscriber, which must not happen wherever the job is freed.
+        self.runtime().config.on_panic.guard(|| drop(extra.span.take()));
+        Continue(())
+    }
+
+    /// Drops the continuations and the output of a job that has failed.
+    #[cold]
+    fn abandon_rest(&self, job: Job, extra: &Extra) {
+        while let Some(skipped) = extra.continuations.pop() {
+            // SAFETY: the list owned it, and it has not started.
+            self.runtime().config.on_panic.guard(|| unsafe { drop_unstarted(skipped) });
+        }
+        // SAFETY: the body has ended, and a local job has come home or is empty.
+        if let Some(panic) = unsafe { job.drop_output() } {
+            job.fail(panic);
+        }
+        job.mark(EMPTY);
+    }
+
+    fn finish_root(&self, job: Job, state: u64) {
+        // SAFETY: the runtime's count on a root is given up here.
+        let counted = unsafe { JobRef::from_counted(job) };
+        let root = job.tree().root();
+        if kin::end_inspections(job, DONE) & DETACHED != 0 {
+            self.discard_result(job, state);
+        } else if let Some(waker) = root.and_then(|root| root.take_waker()) {
+            self.runtime().config.on_panic.guard(|| waker.wake());
+        }
+        drop(counted);
+    }
+
+    /// Drops an output that nobody will read, and passes a panic up.
+    #[inline]
+    fn discard_result(&self, job: Job, state: u64) {
+        // SAFETY: nobody else will take the output, a local job is at home, and the job is released next.
+        let late = unsafe { job.drop_output() }.map(|it| Panic::new(it, &self.runtime().config.on_panic));
+        // A spawned job's panic has nowhere to go, so it is dropped, which reports it.
+        if let Some(panic) = job.take_panic().or(late).filter(|_| state & SCHEDULED != 0) {
+            match job.parent().and_then(Job::extra) {
+                Some(parent) => parent.set_panic(panic),
+                None => self.runtime().set_panic(panic),
+            }
+        }
+    }
+
+    /// Puts off telling `parent` that a scheduled child has finished, so that a batch of siblings
+    /// costs one shared write. The work loop pays before it runs anything but another sibling, whose
+    /// parent could not have finished anyway.
+    #[inline]
+    fn owe(&self, parent: Option<Job>) -> bool {
+        let (creditor, count) = self.owed.get();
+        let can_owe = !self.blocked.get() && (count == 0 || creditor == parent);
+        if can_owe {
+            self.owed.set((parent, count + 1));
+        }
+        can_owe
+    }
+
+    /// Whether the debt, if any, must be paid before `next` runs.
+    #[inline]
+    pub(super) fn must_pay_before(&self, next: Job) -> bool {
+        let (creditor, count) = self.owed.get();
+        count != 0 && (next.parent() != creditor || !next.is(SCHEDULED))
+    }
+
+    /// Tells a parent of the children put off by [`Self::owe`]. Returns a job that became ready.
+    #[inline]
+    pub(super) fn pay(&self) -> Option<Job> {
+        let (creditor, count) = self.owed.replace((None, 0));
+        if count == 0 {
+            return None;
+        }
+        self.finish(self.scheduled_children_finished(creditor, count)?)
+    }
+
+    /// Returns the parent if these were its last children and its body has ended.
+    fn scheduled_children_finished(&self, parent: Option<Job>, count: u64) -> Option<Job> {
+        let Some(parent) = parent else {
+            self.runtime().scheduled_finished(count);
+            return None;
+        };
+        Pending::subtract(&raw const parent.extra()?.pending, count).then_some(parent)
+    }
+}
+
+/// Returns the parent if it can go on.
+#[inline]
+fn awaited_child_finished(parent: Job) -> Option<Job> {
+    if parent.header().awaited.fetch_sub(1, AcqRel) != 1 {
+        return None;
+    }
+    if parent.is(BLOCKER) {
+        blocker::signal(parent);
+        return None;
+    }
+    parent.note_cause();
+    Some(parent)
+}

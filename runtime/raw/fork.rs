@@ -1,0 +1,292 @@
+//! Starting awaited children, and collecting what they give.
+//!
+//! The later children are queued, the first is polled in place, and the others are taken back and
+//! polled in place too. A child that returns there costs no atomic operation. Any other is
+//! *outstanding*: it subtracts itself from its parent's `awaited` when it finishes.
+//!
+//! Nothing unwinds between the first push and the end of the last child.
+
+use std::marker::PhantomData;
+use std::mem::ManuallyDrop;
+use std::pin::Pin;
+use std::task::{Context, Poll};
+
+use super::child::{Jobs, Parts};
+use super::deque::Entry;
+use super::extra::Chain;
+use super::job::{EMPTY, Job, Status, VISIBLE};
+use super::panic::Panic;
+use super::route::Place;
+use super::worker::Worker;
+use crate::pool::Queue;
+use crate::sync::atomic::Ordering::{Acquire, Relaxed};
+use crate::watch;
+
+impl Worker {
+    /// Starts the children of `parent`, the running job, and returns how many are outstanding. If none
+    /// is, each has an output and [`Job::is_plain`]. Panics only before it has started any.
+    #[inline(always)]
+    #[track_caller]
+    pub(super) fn fork<P: Parts>(&self, parent: Job, parts: &P) -> i32 {
+        let tree = parent.tree();
+        let mut rare = tree.cancel_bits() | watch::word();
+        Parts::each(parts, &mut |job| rare |= job.extra_bits());
+        if rare != 0 || self.needs_a_look() {
+            return self.fork_with_care(parent, parts);
+        }
+
+        let mut first = None;
+        Parts::each_back(parts, &mut |job| {
+            job.adopt(Some(parent), tree);
+            if let Some(later) = first.replace(job) {
+                self.push(Entry::single(later));
+            }
+        });
+
+        let (mut is_first, mut outstanding, mut ran) = (true, 0, 0);
+        Parts::each(parts, &mut |job| {
+            if !std::mem::take(&mut is_first) && (tree.cancel_bits() | watch::word() != 0 || !self.take_back(job)) {
+                outstanding += 1;
+                return;
+            }
+            self.job.set(Some(job));
+            // SAFETY: this thread holds the job, which is `Send` and has a body.
+            let status = unsafe { job.poll() };
+            let state = job.state();
+            if status == Status::Returned && job.is_plain(state) {
+                ran += state & VISIBLE;
+            } else {
+                outstanding += 1;
+                self.conclude_in_place(job, status);
+            }
+        });
+        self.job.set(Some(parent));
+        self.count_jobs(ran);
+        outstanding
+    }
+
+    #[cold]
+    pub(super) fn conclude_in_place(&self, job: Job, status: Status) {
+        if let Some(next) = self.conclude(job, status) {
+            self.dispatch(Entry::single(next));
+        }
+    }
+
+    /// [`Self::fork`] with options, tracing, cancelling, a deep stack or other work waiting its turn.
+    #[inline(never)]
+    #[track_caller]
+    pub(super) fn fork_with_care(&self, parent: Job, jobs: &dyn Jobs) -> i32 {
+        if let Some(group) = parent.extra().filter(|_| !parent.is(VISIBLE)) {
+            let options = group.options.get();
+            if !options.is_empty() {
+                jobs.each(&mut |job| job.ensure_extra().change_options(|own| own.or(options)));
+            }
+        }
+        let count = check(jobs, |job| job.check(self.runtime(), Some(self.index)));
+
+        let (mut first, kept, away) = (None, Chain::default(), Chain::default());
+        jobs.each_back(&mut |job| {
+            job.adopt(Some(parent), job.tree_under(parent.tree()));
+            job.note_cause();
+            match self.place(job) {
+                Place::Deque => first.replace(job).into_iter().for_each(|later| self.push(Entry::single(later))),
+                Place::Kept => kept.push_front(job),
+                Place::Elsewhere => away.push_front(job),
+            }
+        });
+        let adopted = |chain: &Chain| chain.pop().inspect(|job| job.header().parent.set(Some(parent)));
+        while let Some(job) = adopted(&away) {
+            self.runtime().enqueue(Some(self), job, Queue::Ready);
+        }
+
+        // Children bound to this worker go first, while other workers can take the rest.
+        let in_place = self.may_run_in_place();
+        if let Some(job) = first.take_if(|_| !in_place || !kept.is_empty()) {
+            self.push(Entry::single(job));
+        }
+        if in_place {
+            let run = |job| self.run(job).into_iter().for_each(|next| self.dispatch(Entry::single(next)));
+            std::iter::from_fn(|| adopted(&kept)).chain(first).for_each(run);
+            jobs.each(&mut |job| {
+                if self.take_back(job) {
+                    run(job);
+                }
+            });
+        } else {
+            let mut stack = self.kept.borrow_mut();
+            let older = stack.len();
+            stack.extend(std::iter::from_fn(|| adopted(&kept)).map(Entry::single));
+            stack[older..].reverse();
+        }
+        self.job.set(Some(parent));
+        self.watch_forks_of(parent);
+        count
+    }
+}
+
+/// Checks each job, and returns their number.
+#[track_caller]
+pub(super) fn check(jobs: &dyn Jobs, check: impl Fn(Job)) -> i32 {
+    let mut count = 0_usize;
+    jobs.each(&mut |job| {
+        check(job);
+        count += 1;
+    });
+    i32::try_from(count).expect("at most 2,147,483,647 children with a thread or priority can be awaited at once")
+}
+
+/// Whether all `outstanding` children of `parent` have finished. If so, they are accounted for.
+#[inline]
+pub(super) fn try_join(parent: Job, outstanding: i32) -> bool {
+    let awaited = &parent.header().awaited;
+    let finished = awaited.load(Acquire) == -outstanding;
+    if finished {
+        awaited.store(0, Relaxed);
+    }
+    finished
+}
+
+/// Takes the outputs. If any is missing, drops the others and gives the first panic, if there is one.
+///
+/// # Safety
+/// Every job has finished, and local ones are at home.
+#[inline(never)]
+pub(super) unsafe fn outputs<P: Parts>(parts: P) -> Result<P::Output, Option<Box<Panic>>> {
+    let mut whole = true;
+    Parts::each(&parts, &mut |job| whole &= !job.is(EMPTY));
+    // SAFETY: the caller's promise; a finished job that is not empty has an output.
+    unsafe { if whole { Ok(parts.outputs::<false>()) } else { Err(discard(parts)) } }
+}
+
+/// Drops the outputs, and returns the first panic. Later ones are reported.
+///
+/// # Safety
+/// As for [`outputs`].
+#[cold]
+unsafe fn discard<P: Parts>(parts: P) -> Option<Box<Panic>> {
+    let mut first = None;
+    parts.into_jobs(&mut |job| {
+        // SAFETY: the caller's promise.
+        let panic = unsafe { discard_one(job) };
+        first = first.take().or(panic);
+    });
+    first
+}
+
+unsafe fn discard_one(job: Job) -> Option<Box<Panic>> {
+    let panic = job.take_panic();
+    // SAFETY: the caller owns the job, which has finished.
+    let late = unsafe { job.drop_output() };
+    // SAFETY: its body and output are gone.
+    unsafe { job.release() };
+    // The job's tree may be gone, and an orphan is dropped where no worker is.
+    let sink = Worker::current().map(|worker| worker.runtime().config.on_panic.clone()).unwrap_or_default();
+    panic.or(late.map(|payload| Panic::new(payload, &sink)))
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Progress {
+    Unstarted,
+    Forked,
+    Taken,
+}
+
+/// Starts children and waits for them.
+///
+/// It exists only directly in a body that is a job of its own, so only the runtime polls and drops
+/// it, and does neither while a child is outstanding.
+#[must_use]
+pub struct Wait<'a, P: Parts> {
+    parts: ManuallyDrop<P>,
+    progress: Progress,
+    borrows: PhantomData<&'a ()>,
+}
+
+// SAFETY: in a body that is `Send`, the children and their outputs are.
+unsafe impl<P: Parts> Send for Wait<'_, P> {}
+impl<P: Parts> Unpin for Wait<'_, P> {}
+
+impl<P: Parts> Wait<'_, P> {
+    /// # Safety
+    /// The result is awaited at once, directly in a job's body. What the children borrow lasts until
+    /// then, and they are `Send` unless that job is local.
+    #[inline(always)]
+    pub(super) unsafe fn new(parts: P) -> Self {
+        Self { parts: ManuallyDrop::new(parts), progress: Progress::Unstarted, borrows: PhantomData }
+    }
+
+    #[inline(always)]
+    fn take_parts(&mut self) -> P {
+        self.progress = Progress::Taken;
+        // SAFETY: `progress` keeps this from happening twice.
+        unsafe { ManuallyDrop::take(&mut self.parts) }
+    }
+
+    #[inline(never)]
+    fn join(&mut self, worker: &Worker, parent: Job, outstanding: i32) -> Poll<P::Output> {
+        // `await` does not poll a future that was ready, and a cancelled job is not polled.
+        assert!(self.progress != Progress::Taken);
+        self.progress = Progress::Forked;
+        if !try_join(parent, outstanding) {
+            worker.joining.set(Some(outstanding));
+            return Poll::Pending;
+        }
+        // SAFETY: no child is outstanding, and a local one shares this job's thread.
+        match unsafe { outputs(self.take_parts()) } {
+            Ok(output) => {
+                let Some(scheduled) = parent.take_panic() else { return Poll::Ready(output) };
+                drop(output);
+                scheduled.resume()
+            }
+            Err(Some(panic)) => panic.resume(),
+            // A child was cancelled, so this job is too, as the runtime will see before the next poll.
+            Err(None) => {
+                worker.joining.set(Some(0));
+                Poll::Pending
+            }
+        }
+    }
+}
+
+impl<P: Parts> Future for Wait<'_, P> {
+    type Output = P::Output;
+
+    #[inline(always)]
+    fn poll(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<P::Output> {
+        let this = self.get_mut();
+        // SAFETY: a job's body is polled only by a worker, as its running job.
+        let (worker, parent) = unsafe { Worker::in_job().unwrap_unchecked() };
+        let mut outstanding = 0;
+        if this.progress == Progress::Unstarted {
+            let extra = parent.extra();
+            if extra.is_some() && !parent.is(VISIBLE) {
+                outstanding = worker.fork_with_care(parent, &*this.parts);
+            } else {
+                outstanding = worker.fork(parent, &*this.parts);
+                if outstanding == 0 && extra.is_none_or(|extra| !extra.has_panic()) {
+                    // SAFETY: as `fork` says.
+                    return Poll::Ready(unsafe { this.take_parts().outputs::<true>() });
+                }
+            }
+        }
+        this.join(worker, parent, outstanding)
+    }
+}
+
+impl<P: Parts> Drop for Wait<'_, P> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        #[cold]
+        fn drop_parts<P: Parts>(this: &mut Wait<'_, P>) {
+            if this.progress == Progress::Unstarted {
+                drop(this.take_parts());
+            } else {
+                // SAFETY: a body is dropped only when no child is left, and a local one at home.
+                drop(unsafe { discard(this.take_parts()) });
+            }
+        }
+        if self.progress != Progress::Taken {
+            drop_parts(self);
+        }
+    }
+}

@@ -1,0 +1,94 @@
+//! Deciding whether a queued job is something that a blocked thread waits for.
+//!
+//! It is if its tree lies inside the awaited one, or inside a root whose handle a job is awaiting
+//! for which the same holds.
+
+use std::cell::Cell;
+use std::collections::HashSet;
+use std::sync::atomic::AtomicU32;
+
+use super::job::{FINISHED, INSPECTED, Job, JobRef};
+use super::tree::{Tree, TreeRef};
+use crate::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use crate::sync::thread;
+
+/// The jobs that one blocking call waits for.
+pub(super) struct Kin {
+    tree: *const Tree,
+    /// Marks trees found after a long walk, so that a deep chain is not walked again for each link.
+    /// Zero until then.
+    mark: Cell<u32>,
+}
+
+impl Kin {
+    const LONG_WALK: usize = 64;
+
+    #[inline]
+    pub(super) fn new(tree: TreeRef) -> Self {
+        Self { tree: tree.as_ptr(), mark: Cell::new(0) }
+    }
+
+    /// `job` is unfinished, and stays so during the call.
+    #[inline]
+    pub(super) fn includes(&self, job: Job) -> bool {
+        job.tree().as_ptr() == self.tree || self.search(job.tree())
+    }
+
+    fn search(&self, start: TreeRef) -> bool {
+        let (mut awaiters, mut steps) = (Vec::new(), 0);
+        let mut found = self.walk(start, &mut awaiters, &mut steps);
+        if !found && !awaiters.is_empty() {
+            // Jobs may await each other's handles in a circle.
+            let mut seen = HashSet::new();
+            while let (false, Some(awaiter)) = (found, awaiters.pop()) {
+                let job = awaiter.job();
+                found = seen.insert(job.as_ptr()) && inspect(job, || self.walk(job.tree(), &mut awaiters, &mut steps));
+            }
+        }
+        if found && (steps >= Self::LONG_WALK || self.mark.get() != 0) {
+            static MARKS: AtomicU32 = AtomicU32::new(1);
+            while self.mark.get() == 0 {
+                self.mark.set(MARKS.fetch_add(1, Relaxed));
+            }
+            start.get().part_of.store(self.mark.get(), Relaxed);
+        }
+        found
+    }
+
+    /// Looks outwards from `start`, and notes who awaits the roots on the way.
+    fn walk(&self, start: TreeRef, awaiters: &mut Vec<JobRef>, steps: &mut usize) -> bool {
+        let mark = self.mark.get();
+        std::iter::successors(Some(start), |tree| tree.outer()).any(|tree| {
+            *steps += 1;
+            let found = tree.as_ptr() == self.tree || mark != 0 && tree.get().part_of.load(Relaxed) == mark;
+            awaiters.extend(tree.root().filter(|_| !found).and_then(|root| root.awaiter()));
+            found
+        })
+    }
+}
+
+/// Calls `read` while `job` is kept from finishing. False if it has finished.
+fn inspect(job: Job, read: impl FnOnce() -> bool) -> bool {
+    let state = &job.header().state;
+    let free = |state| (state & (FINISHED | INSPECTED) == 0).then_some(state | INSPECTED);
+    while let Err(state) = state.fetch_update(Acquire, Relaxed, free) {
+        if state & FINISHED != 0 {
+            return false;
+        }
+        thread::yield_now();
+    }
+    let found = read();
+    state.fetch_and(!INSPECTED, Release);
+    found
+}
+
+/// Called by a job that is about to finish and that others refer to. Sets `also` in the same step,
+/// and returns the state before.
+#[inline]
+pub(super) fn end_inspections(job: Job, also: u64) -> u64 {
+    let before = job.mark(FINISHED | also);
+    while job.is(INSPECTED) {
+        thread::yield_now();
+    }
+    before
+}

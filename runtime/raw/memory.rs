@@ -1,0 +1,240 @@
+//! Memory for jobs: blocks of whole cache lines, kept per thread by size.
+//!
+//! A block belongs to no thread and no runtime, so it may be freed anywhere at any time. A thread
+//! keeps a stack of pointers per size class, and trades half a stack at a time with the process's
+//! [`depot`](super::depot). Pointers rather than a linked list, so that taking a block that another
+//! core freed does not wait for that core's cache.
+
+use std::alloc::{self, GlobalAlloc, Layout};
+use std::cell::Cell;
+use std::ptr::NonNull;
+
+use crate::sync::per_thread;
+
+/// An allocator of the user's.
+pub(crate) type Allocator = &'static (dyn GlobalAlloc + Sync);
+
+/// Blocks never share a cache line, since neighbours end up on different cores.
+pub(super) const LINE: usize = 64;
+/// Class `n` holds blocks of `n` lines. Class 0 stands for the global allocator.
+pub(super) const CLASSES: usize = 33;
+
+/// The size class for a layout.
+pub(super) const fn class_of(layout: Layout) -> usize {
+    let lines = layout.size().div_ceil(LINE);
+    if cfg!(pooled) && lines < CLASSES && layout.align() <= LINE { lines } else { 0 }
+}
+
+per_thread! {
+    /// The allocator for jobs that this thread makes, if it is not the pools.
+    static CHOSEN: Cell<Option<Allocator>> = Cell::new(None);
+}
+
+#[inline(always)]
+pub(super) fn chosen_allocator() -> Option<Allocator> {
+    CHOSEN.with(Cell::get)
+}
+
+/// Runs `make` with the jobs that it makes taken from `allocator`.
+pub(crate) fn with_allocator<R>(allocator: Option<Allocator>, make: impl FnOnce() -> R) -> R {
+    struct Restore(Option<Allocator>);
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            CHOSEN.with(|chosen| chosen.set(self.0));
+        }
+    }
+    let _restore = Restore(CHOSEN.with(|chosen| chosen.replace(allocator)));
+    make()
+}
+
+/// Runs `make` with `allocator`, unless one has been chosen already.
+pub(super) fn with_default_allocator<R>(allocator: Option<Allocator>, make: impl FnOnce() -> R) -> R {
+    with_allocator(chosen_allocator().or(allocator), make)
+}
+
+pub(super) fn checked(block: *mut u8, layout: Layout) -> NonNull<u8> {
+    NonNull::new(block).unwrap_or_else(|| alloc::handle_alloc_error(layout))
+}
+
+/// Takes a block for `layout`, whose size is not zero and whose class is `class`.
+#[inline(always)]
+pub(super) fn allocate(class: usize, layout: Layout) -> NonNull<u8> {
+    #[cfg(pooled)]
+    if class != 0 {
+        return cache::take(class);
+    }
+    debug_assert!(class == 0 && layout.size() != 0);
+    // SAFETY: the size is not zero.
+    checked(unsafe { alloc::alloc(layout) }, layout)
+}
+
+/// # Safety
+/// `block` came from [`allocate`] with this class and layout, and is not used again.
+#[inline(always)]
+pub(super) unsafe fn free(block: NonNull<u8>, class: usize, layout: &Layout) {
+    // SAFETY: the caller's promise.
+    #[cfg(pooled)]
+    if unsafe { cache::try_give(block, class) } {
+        return;
+    }
+    // SAFETY: the caller's promise.
+    unsafe { free_uncached(block, class, layout) }
+}
+
+#[cold]
+unsafe fn free_uncached(block: NonNull<u8>, class: usize, layout: &Layout) {
+    #[cfg(pooled)]
+    if class != 0 {
+        return cache::give_to_full(block, class);
+    }
+    debug_assert!(class == 0);
+    // SAFETY: class 0 came from the global allocator.
+    unsafe { alloc::dealloc(block.as_ptr(), *layout) }
+}
+
+/// Moves `value` into a block of its own.
+#[inline]
+pub(super) fn boxed<T>(value: T) -> NonNull<T> {
+    let block = allocate(const { class_of(Layout::new::<T>()) }, Layout::new::<T>()).cast();
+    // SAFETY: the block fits a `T`.
+    unsafe { block.write(value) };
+    block
+}
+
+/// # Safety
+/// `block` came from [`boxed`], and is not used again.
+#[inline]
+pub(super) unsafe fn drop_boxed<T>(block: NonNull<T>) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        block.drop_in_place();
+        free(block.cast(), const { class_of(Layout::new::<T>()) }, &Layout::new::<T>());
+    }
+}
+
+/// Called before a thread rests: after a burst, its cached blocks would keep whole slabs mapped.
+pub(super) fn release_surplus() {
+    #[cfg(pooled)]
+    cache::release(super::depot::has_surplus);
+}
+
+#[cfg(pooled)]
+mod cache {
+    use std::cell::Cell;
+    use std::ptr::{self, NonNull};
+
+    use super::super::depot;
+    use super::{CLASSES, LINE};
+
+    type Block = NonNull<u8>;
+
+    /// The raw parts of a `Vec<Block>`, so that the thread-local needs no destructor and no check.
+    struct Stack {
+        blocks: Cell<*mut Block>,
+        len: Cell<u32>,
+        capacity: Cell<u32>,
+    }
+
+    impl Stack {
+        /// Lends the stack as a vector. Nothing in `change` makes or frees a job.
+        fn change<R>(&self, change: impl FnOnce(&mut Vec<Block>) -> R) -> R {
+            let (len, capacity) = (self.len.replace(0) as usize, self.capacity.replace(0) as usize);
+            // SAFETY: these are the parts of a vector, stored below, or of an empty one.
+            let mut blocks = unsafe { Vec::from_raw_parts(self.blocks.replace(ptr::dangling_mut()), len, capacity) };
+            let result = change(&mut blocks);
+            let mut blocks = std::mem::ManuallyDrop::new(blocks);
+            self.blocks.set(blocks.as_mut_ptr());
+            self.len.set(blocks.len() as u32);
+            self.capacity.set(blocks.capacity() as u32);
+            result
+        }
+    }
+
+    struct ReleaseAtExit;
+
+    impl Drop for ReleaseAtExit {
+        fn drop(&mut self) {
+            release(|_| true);
+        }
+    }
+
+    thread_local! {
+        static STACKS: [Stack; CLASSES] = const {
+            [const { Stack { blocks: Cell::new(ptr::dangling_mut()), len: Cell::new(0), capacity: Cell::new(0) } }; CLASSES]
+        };
+        static AT_EXIT: ReleaseAtExit = const { ReleaseAtExit };
+    }
+
+    /// How many blocks change hands at a time. None are kept once the thread's exit has begun.
+    fn batch(class: usize) -> usize {
+        AT_EXIT.try_with(|_| (32 * 1024 / (class * LINE)).min(256)).unwrap_or(0)
+    }
+
+    #[inline(always)]
+    pub(super) fn take(class: usize) -> Block {
+        let cached = STACKS.with(|stacks| {
+            let stack = &stacks[class];
+            let last = stack.len.get().checked_sub(1)?;
+            stack.len.set(last);
+            // SAFETY: `last` was below the length.
+            Some(unsafe { stack.blocks.get().add(last as usize).read() })
+        });
+        cached.unwrap_or_else(|| take_from_empty(class))
+    }
+
+    #[cold]
+    fn take_from_empty(class: usize) -> Block {
+        let batch = batch(class);
+        STACKS.with(|stacks| {
+            stacks[class].change(|blocks| {
+                blocks.reserve_exact(2 * batch);
+                depot::take(class, batch, blocks)
+            })
+        })
+    }
+
+    /// False if there is no room, as for class 0 there never is.
+    ///
+    /// # Safety
+    /// `class` is below `CLASSES`.
+    #[inline(always)]
+    pub(super) unsafe fn try_give(block: Block, class: usize) -> bool {
+        STACKS.with(|stacks| {
+            // SAFETY: the caller's promise.
+            let stack = unsafe { stacks.get_unchecked(class) };
+            let len = stack.len.get();
+            let has_room = len < stack.capacity.get();
+            if has_room {
+                // SAFETY: `len` is below the capacity.
+                unsafe { stack.blocks.get().add(len as usize).write(block) };
+                stack.len.set(len + 1);
+            }
+            has_room
+        })
+    }
+
+    pub(super) fn give_to_full(block: Block, class: usize) {
+        let batch = batch(class);
+        if batch == 0 {
+            return depot::give(class, [block].into_iter());
+        }
+        STACKS.with(|stacks| {
+            stacks[class].change(|blocks| {
+                // The oldest go: the newest are still in this core's cache.
+                depot::give(class, blocks.drain(..blocks.len().min(batch)));
+                blocks.reserve_exact(2 * batch - blocks.len());
+                blocks.push(block);
+            });
+        });
+    }
+
+    pub(super) fn release(wanted: impl Fn(usize) -> bool) {
+        STACKS.with(|stacks| {
+            for (class, stack) in stacks.iter().enumerate() {
+                if stack.capacity.get() != 0 && wanted(class) {
+                    stack.change(|blocks| depot::give(class, std::mem::take(blocks).into_iter()));
+                }
+            }
+        });
+    }
+}

@@ -1,0 +1,66 @@
+//! Jobs as raw memory, and the workers that run them. All of the crate's `unsafe` is here, behind an
+//! interface that is safe for the layers above. `docs/soundness.md` gives the whole argument.
+//!
+//! | Files | Their job |
+//! |---|---|
+//! | `job`, `body`, `extra`, `waker`, `panic`, `memory`, `depot` | what a job is made of |
+//! | `child`, `grammar`, `list`, `slices` | turning children into jobs |
+//! | `fork`, `start`, `fiber` | starting jobs |
+//! | `route`, `deque`, `turns`, `work`, `steal` | queueing jobs, and choosing the next |
+//! | `run`, `finish` | running and finishing one |
+//! | `tree`, `root`, `kin` | cancelling, handles, and what a blocked thread waits for |
+//! | `blocker`, `blocked`, `join`, `scope` | blocking calls |
+//! | `shared`, `worker`, `seat`, `thread`, `current`, `shutdown` | a runtime and its threads |
+
+#![allow(unsafe_code)]
+
+mod blocked;
+mod blocker;
+mod body;
+mod child;
+pub(crate) mod current;
+#[cfg(pooled)]
+mod depot;
+mod deque;
+mod extra;
+pub(crate) mod fiber;
+mod finish;
+mod fork;
+mod grammar;
+mod job;
+mod join;
+mod kin;
+mod list;
+mod memory;
+pub(crate) mod panic;
+mod root;
+mod route;
+mod run;
+mod scope;
+mod seat;
+mod shared;
+mod shutdown;
+mod slices;
+mod start;
+mod thread;
+mod tree;
+mod turns;
+mod waker;
+mod work;
+mod worker;
+
+pub(crate) use blocker::Meanwhile;
+pub(crate) use child::{Child, Erase, for_each_tuple, inherit};
+pub(crate) use extra::Options;
+pub(crate) use fork::Wait;
+pub use grammar::{Children, LocalChildren, Token};
+pub(crate) use grammar::{Sendable, Unsendable, inspect_as};
+pub(crate) use join::join;
+pub(crate) use list::List;
+pub(crate) use memory::with_allocator;
+pub(crate) use root::{Failure, RawHandle};
+pub use scope::Scope;
+pub(crate) use shared::{Config, Shared};
+pub(crate) use slices::{Filling, Portion};
+pub(crate) use start::continuation;
+pub use worker::WorkerStats;

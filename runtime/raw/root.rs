@@ -1,0 +1,192 @@
+//! Jobs that have a handle: the state that the two share, and the handle itself.
+//!
+//! The runtime and the handle each have a [`JobRef`]. Of the job's `DONE` and the handle's
+//! `DETACHED`, whichever is set second disposes of the result.
+
+use std::marker::PhantomData;
+use std::ptr::NonNull;
+use std::task::{Poll, Waker};
+
+use slab::Slab;
+
+use super::blocked;
+use super::child::Child;
+use super::job::{CLOSURE, DETACHED, DONE, EMPTY, Job, JobRef, REF, RELEASED, ROOT, payload};
+use super::panic::Payload;
+use super::shared::Shared;
+use super::tree::{self, Tree, TreeRef};
+use super::worker::Worker;
+use super::{memory, waker};
+use crate::pool::Priority;
+use crate::sync::Lock;
+
+#[derive(Default)]
+pub(super) struct RootState {
+    waker: Option<Waker>,
+    /// The job that polled the handle last, if `waker` does not show it.
+    awaiter: Option<JobRef>,
+    /// The listed jobs in the tree, other than the root's own.
+    pub(super) members: Option<Box<Slab<Job>>>,
+}
+
+/// The tree of a job that has a handle. It is freed with that job's header.
+#[repr(C)]
+pub(super) struct Root {
+    tree: Tree,
+    /// No queue is locked, and no code of the user's is called, while this is held.
+    pub(super) state: Lock<RootState>,
+}
+
+impl Root {
+    /// # Safety
+    /// `tree` belongs to a root whose job is being freed.
+    pub(super) unsafe fn free(tree: TreeRef) {
+        // SAFETY: `RawHandle::attach` boxed it.
+        unsafe { memory::drop_boxed(NonNull::new_unchecked(tree.as_ptr().cast::<Self>().cast_mut())) }
+    }
+
+    pub(super) fn job(&self) -> Job {
+        // SAFETY: a root's link is its job.
+        unsafe { self.tree.link.job }
+    }
+
+    /// The job that is waiting on the handle.
+    pub(super) fn awaiter(&self) -> Option<JobRef> {
+        let state = self.state.lock();
+        state.awaiter.as_ref().map(JobRef::job).or_else(|| waker::job_of(state.waker.as_ref()?)).map(JobRef::new)
+    }
+
+    /// Forgets who waits, and returns the waker.
+    pub(super) fn take_waker(&self) -> Option<Waker> {
+        let mut state = self.state.lock();
+        let (waker, _awaiter) = (state.waker.take(), state.awaiter.take());
+        drop(state);
+        waker
+    }
+}
+
+/// Why a job has no output.
+pub(crate) enum Failure {
+    Cancelled,
+    Panicked(Payload),
+}
+
+/// A started job's result, to be taken once. Dropping it detaches the job.
+pub(crate) struct RawHandle<T> {
+    counted: JobRef,
+    taken: bool,
+    /// The waker may still be stored.
+    waiting: bool,
+    output: PhantomData<T>,
+}
+
+// SAFETY: the output moves to the thread that has the handle; all else that it touches is atomic or locked.
+unsafe impl<T: Send> Send for RawHandle<T> {}
+// SAFETY: `&self` gives no access to the output.
+unsafe impl<T: Send> Sync for RawHandle<T> {}
+impl<T> Unpin for RawHandle<T> {}
+
+impl<T> RawHandle<T> {
+    /// Makes `child` a root. The caller must start the returned job, with its tree, exactly once.
+    #[inline]
+    pub(super) fn attach(child: Child<T>, runtime: &Shared, priority: Priority) -> (Self, Job, TreeRef) {
+        let job = child.into_job();
+        let root = memory::boxed(Root { tree: Tree::root(job, runtime), state: Lock::default() });
+        let tree = TreeRef::new(root.as_ptr().cast(), priority);
+        job.adopt(None, tree);
+        job.prepare(|state| (state | ROOT | RELEASED) + 2 * REF);
+        // SAFETY: one of the two counts is the handle's.
+        let counted = unsafe { JobRef::from_counted(job) };
+        (Self { counted, taken: false, waiting: false, output: PhantomData }, job, tree)
+    }
+
+    #[inline]
+    pub(super) fn job(&self) -> Job {
+        self.counted.job()
+    }
+
+    #[inline]
+    fn root(&self) -> &Root {
+        self.job().tree().root().expect("a handle's job is a root")
+    }
+
+    #[inline]
+    pub(crate) fn is_finished(&self) -> bool {
+        self.job().is(DONE)
+    }
+
+    pub(crate) fn is_taken(&self) -> bool {
+        self.taken
+    }
+
+    pub(crate) fn cancel(&self) {
+        if !self.is_finished() {
+            tree::wake_all(self.job(), true);
+        }
+    }
+
+    /// The result, if the job has finished and it has not been taken.
+    #[inline]
+    pub(crate) fn try_take(&mut self) -> Option<Result<T, Failure>> {
+        let job = self.job();
+        let state = job.state();
+        if state & DONE == 0 || std::mem::replace(&mut self.taken, true) {
+            return None;
+        }
+        if state & EMPTY != 0 {
+            return Some(Err(job.take_panic().map_or(Failure::Cancelled, |it| Failure::Panicked(it.into_payload()))));
+        }
+        // SAFETY: the job is done, so its output is the handle's, and `taken` keeps it from a second read.
+        Some(Ok(unsafe { payload::<T>(job).read() }))
+    }
+
+    /// The result must not have been taken.
+    #[inline]
+    pub(crate) fn poll(&mut self, waker: &Waker) -> Poll<Result<T, Failure>> {
+        if !self.is_finished() {
+            let worker = Worker::current();
+            let running = worker.and_then(|worker| worker.job.get()).filter(|job| !job.is(CLOSURE));
+            self.register(waker.clone(), running.filter(|&job| waker::job_of(waker) != Some(job)).map(JobRef::new));
+            if let Some(worker) = worker {
+                worker.runtime().notify_blocked();
+            }
+        }
+        self.try_take().map_or(Poll::Pending, Poll::Ready)
+    }
+
+    /// The caller then looks again: the job sets `DONE` before it takes the lock.
+    fn register(&mut self, waker: Waker, awaiter: Option<JobRef>) {
+        self.waiting = true;
+        let mut state = self.root().state.lock();
+        let _replaced = (state.waker.replace(waker), std::mem::replace(&mut state.awaiter, awaiter));
+        drop(state);
+    }
+
+    /// Blocks until the job has finished. A worker runs the job's tree meanwhile.
+    pub(crate) fn block(&mut self) {
+        if !self.is_finished() {
+            let job = self.job();
+            blocked::until_done(job, job.tree(), |unparker| self.register(Waker::from(unparker), None));
+        }
+    }
+}
+
+impl<T> Drop for RawHandle<T> {
+    #[inline]
+    fn drop(&mut self) {
+        if self.taken {
+            return;
+        }
+        let job = self.job();
+        if self.waiting {
+            drop(self.root().take_waker());
+        }
+        if job.mark(DETACHED) & DONE != 0 {
+            drop(job.take_panic());
+            if !job.is(EMPTY) {
+                // SAFETY: the job was done first, so its output is the handle's.
+                unsafe { payload::<T>(job).drop_in_place() }
+            }
+        }
+    }
+}

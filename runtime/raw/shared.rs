@@ -1,0 +1,248 @@
+//! A runtime: its settings, its workers and what they share.
+
+use std::sync::atomic::AtomicU64 as StdAtomicU64;
+use std::sync::{Arc, OnceLock, Weak};
+
+use crossbeam_utils::CachePadded;
+
+use super::deque::Entry;
+use super::memory::{self, Allocator};
+use super::panic::PanicSink;
+use super::shutdown::Ending;
+use super::thread::{self, ThreadToken};
+use super::tree::{Tree, TreeRef};
+use super::worker::{Slot, Worker};
+use crate::error::{BuildError, MAX_THREADS};
+use crate::pool::{Sleep, cores};
+use crate::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use crate::sync::atomic::{AtomicBool, AtomicU8, AtomicUsize};
+use crate::sync::{self, Injector, Mutex};
+use crate::trace;
+
+type Callback<R = ()> = Option<Box<dyn Fn(usize) -> R + Send + Sync>>;
+
+/// What a [`Builder`](crate::Builder) collects.
+#[derive(Default)]
+pub(crate) struct Config {
+    pub(crate) num_threads: Option<usize>,
+    pub(crate) use_current_thread: bool,
+    pub(crate) stack_size: Option<usize>,
+    pub(crate) core_affinity: bool,
+    pub(crate) allocator: Option<Allocator>,
+    pub(crate) thread_name: Callback<String>,
+    pub(crate) on_thread_start: Callback,
+    pub(crate) on_thread_stop: Callback,
+    pub(crate) on_main_work: Option<Box<dyn Fn() + Send + Sync>>,
+    pub(crate) on_panic: PanicSink,
+}
+
+/// How far a runtime has got with ending.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Life {
+    Running,
+    /// What was scheduled or spawned is cancelled.
+    Terminated,
+    /// No blocking call is left: every root is cancelled, and new work is refused.
+    Closed,
+    /// No job is left, and the threads end.
+    Ended,
+}
+
+/// See the module's documentation.
+pub(crate) struct Shared {
+    pub(super) id: u64,
+    pub(super) config: Config,
+    pub(super) this: Weak<Self>,
+    /// The thread that is worker 0, with `use_current_thread`.
+    pub(super) home: Option<ThreadToken>,
+    pub(super) cpus: usize,
+    workers: Box<[OnceLock<Box<Worker>>]>,
+    /// How many workers there have ever been. Grows with `Release`, once the new one exists.
+    started: AtomicUsize,
+    /// Workers from this index up are retired.
+    active: AtomicUsize,
+    /// A [`Life`], which only rises, with `Release`.
+    life: AtomicU8,
+    /// A hint that work of high priority is queued somewhere.
+    pub(super) urgent: CachePadded<AtomicBool>,
+    pub(super) sleep: Sleep,
+    pub(super) injector: Injector<Entry>,
+    pub(super) ending: Ending,
+    /// Locked for the whole of a resize.
+    pub(super) threads: Mutex<Vec<sync::thread::JoinHandle<()>>>,
+    /// The cores to pin workers to, if that was asked for.
+    cores: Vec<usize>,
+    /// The tree of jobs scheduled from outside any job.
+    pub(super) top: Tree,
+}
+
+// SAFETY: other threads get only a worker's `Slot`, and `top` is immutable but for its atomics.
+unsafe impl Send for Shared {}
+// SAFETY: as above.
+unsafe impl Sync for Shared {}
+
+/// A browser's WebAssembly cannot start threads.
+const HAS_THREADS: bool = cfg!(not(all(target_family = "wasm", target_os = "unknown")));
+
+fn checked_count(count: usize) -> Result<usize, BuildError> {
+    match count {
+        0 => Err(BuildError::ZeroThreads),
+        1..=MAX_THREADS => Ok(count),
+        _ => Err(BuildError::TooManyThreads(count)),
+    }
+}
+
+fn default_count(cpus: usize) -> Result<usize, BuildError> {
+    let Some(text) = std::env::var_os("VGJS_NUM_THREADS").filter(|text| !text.is_empty()) else {
+        return Ok(cpus.min(MAX_THREADS));
+    };
+    let text = text.to_string_lossy();
+    let count = text.trim().parse().ok().and_then(|count| checked_count(count).ok());
+    count.ok_or_else(|| BuildError::Environment(text.into_owned()))
+}
+
+impl Shared {
+    /// Builds a runtime and starts its threads. If one cannot start, none is left running.
+    pub(crate) fn start(config: Config) -> Result<Arc<Self>, BuildError> {
+        static COUNT: StdAtomicU64 = StdAtomicU64::new(0);
+        let (cpus, cores) = cores::available(config.core_affinity);
+        let count = checked_count(config.num_threads.map_or_else(|| default_count(cpus), Ok)?)?;
+        let runtime = Arc::new_cyclic(|this| Self {
+            id: COUNT.fetch_add(1, Relaxed),
+            this: this.clone(),
+            home: (config.use_current_thread || !HAS_THREADS).then(thread::token),
+            cpus,
+            workers: (0..MAX_THREADS).map(|_| OnceLock::new()).collect(),
+            started: AtomicUsize::new(0),
+            active: AtomicUsize::new(count),
+            life: AtomicU8::new(Life::Running as u8),
+            urgent: CachePadded::default(),
+            sleep: Sleep::default(),
+            injector: Injector::new(),
+            ending: Ending::default(),
+            threads: Mutex::default(),
+            cores,
+            top: Tree::shield(TreeRef::NONE, this.as_ptr()),
+            config,
+        });
+        trace::runtime_started(runtime.id);
+        struct EndOnFailure<'a>(&'a Shared);
+        impl Drop for EndOnFailure<'_> {
+            fn drop(&mut self) {
+                self.0.end_threads();
+            }
+        }
+        let failure = EndOnFailure(&runtime);
+        runtime.set_num_threads(count)?;
+        std::mem::forget(failure);
+        if runtime.home.is_some() {
+            runtime.pin(0);
+            thread::add_home(&runtime);
+        }
+        Ok(runtime)
+    }
+
+    /// Grows or shrinks the pool. If a thread cannot start, the number of workers stays as it was.
+    pub(crate) fn set_num_threads(&self, count: usize) -> Result<(), BuildError> {
+        let count = checked_count(count)?;
+        let mut threads = sync::lock(&self.threads);
+        if self.life() == Life::Ended {
+            return Err(BuildError::Ended);
+        }
+        for index in self.started()..count {
+            self.workers[index].get_or_init(|| Box::new(Worker::new(index, self)));
+            if index != 0 || self.home.is_none() {
+                threads.push(self.spawn_thread(index).map_err(BuildError::Spawn)?);
+            }
+            self.started.store(index + 1, Release);
+        }
+        self.active.store(count, Relaxed);
+        drop(threads);
+        for slot in self.slots() {
+            slot.poke();
+            slot.unpark();
+        }
+        if count == 1 {
+            self.call_home_if_needed();
+        }
+        Ok(())
+    }
+
+    fn spawn_thread(&self, index: usize) -> std::io::Result<sync::thread::JoinHandle<()>> {
+        let name = self.config.thread_name.as_ref().map_or_else(|| format!("vgjs-{index}"), |name| name(index));
+        let mut builder = sync::thread::Builder::new().name(name);
+        if let Some(size) = self.config.stack_size {
+            builder = builder.stack_size(size);
+        }
+        let runtime = self.arc();
+        builder.spawn(move || {
+            runtime.pin(index);
+            let seat = runtime.take_seat(index).expect("a new worker's seat is free");
+            let call = |callback: &Callback| callback.as_ref().map(|it| runtime.config.on_panic.guard(|| it(index)));
+            memory::with_allocator(runtime.config.allocator, || {
+                call(&runtime.config.on_thread_start);
+                seat.worker().work_until(&|| runtime.life() == Life::Ended);
+                call(&runtime.config.on_thread_stop);
+            });
+        })
+    }
+
+    fn pin(&self, index: usize) {
+        if !self.cores.is_empty() {
+            cores::pin(&self.cores, self.cpus, index);
+        }
+    }
+
+    pub(crate) fn arc(&self) -> Arc<Self> {
+        self.this.upgrade().expect("a runtime that is in use is alive")
+    }
+
+    /// For the thread that has the worker's seat, or is about to take it.
+    pub(super) fn worker(&self, index: usize) -> &Worker {
+        self.workers[index].get().expect("worker indices are checked before they are used")
+    }
+
+    #[inline]
+    pub(super) fn slot(&self, index: usize) -> &Slot {
+        self.worker(index)
+    }
+
+    /// Every worker, retired ones included.
+    pub(super) fn slots(&self) -> impl Iterator<Item = &Slot> + Clone {
+        (0..self.started()).map(|index| self.slot(index))
+    }
+
+    #[inline]
+    pub(super) fn started(&self) -> usize {
+        self.started.load(Acquire)
+    }
+
+    #[inline]
+    pub(crate) fn num_threads(&self) -> usize {
+        self.active.load(Relaxed)
+    }
+
+    #[inline]
+    pub(super) fn life(&self) -> Life {
+        match self.life.load(Acquire) {
+            0 => Life::Running,
+            1 => Life::Terminated,
+            2 => Life::Closed,
+            _ => Life::Ended,
+        }
+    }
+
+    /// True if this call made the change.
+    pub(super) fn advance(&self, life: Life) -> bool {
+        self.life.fetch_max(life as u8, Release) < life as u8
+    }
+
+    /// Makes jobs for this runtime, with its allocator unless the caller has chosen one.
+    #[inline(always)]
+    pub(super) fn make<R>(&self, make: impl FnOnce() -> R) -> R {
+        if self.config.allocator.is_none() {
+            return make();
+        }
+        memory::with_default_allocator(self.config.allocator, make)
+    }
+}

@@ -1,0 +1,55 @@
+//! What a thread knows about itself, worker or not.
+
+use std::cell::{Cell, RefCell};
+use std::num::NonZeroU64;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Weak};
+
+use super::shared::{Life, Shared};
+use crate::sync::per_thread;
+
+/// Names a thread for the life of the process. Unlike a `ThreadId`, it fits an atomic.
+pub(super) type ThreadToken = NonZeroU64;
+
+per_thread! {
+    static TOKEN: Cell<Option<ThreadToken>> = Cell::new(None);
+}
+
+per_thread! {
+    /// The runtimes that this thread built with `use_current_thread`, the latest last.
+    static HOMES: RefCell<Vec<Weak<Shared>>> = RefCell::new(Vec::new());
+}
+
+#[inline]
+pub(super) fn token() -> ThreadToken {
+    static COUNT: AtomicU64 = AtomicU64::new(0);
+    TOKEN.with(|token| {
+        let mine = token.get().unwrap_or_else(|| ThreadToken::MIN.saturating_add(COUNT.fetch_add(1, Relaxed)));
+        token.set(Some(mine));
+        mine
+    })
+}
+
+pub(super) fn add_home(runtime: &Arc<Shared>) {
+    // A thread that is ending has no later calls to remember it for.
+    let _ = HOMES.try_with(|homes| {
+        let mut homes = homes.borrow_mut();
+        homes.retain(|home| home.strong_count() != 0);
+        homes.push(Arc::downgrade(runtime));
+    });
+}
+
+/// The latest `wanted` runtime that has not ended, of those whose worker 0 this thread is.
+pub(super) fn home(wanted: impl Fn(&Shared) -> bool) -> Option<Arc<Shared>> {
+    let find = |homes: &RefCell<Vec<Weak<Shared>>>| {
+        homes.borrow().iter().rev().filter_map(Weak::upgrade).find(|home| home.life() != Life::Ended && wanted(home))
+    };
+    HOMES.try_with(find).ok().flatten()
+}
+
+/// An address in the current stack frame. Stacks grow downwards on every supported platform.
+#[inline(always)]
+pub(super) fn stack_position() -> usize {
+    let marker = std::mem::MaybeUninit::<u8>::uninit();
+    marker.as_ptr().addr()
+}

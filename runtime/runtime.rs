@@ -1,0 +1,234 @@
+//! A pool of workers, a handle to one, and the free functions that control the current one.
+
+use std::fmt;
+use std::sync::Arc;
+
+use futures::future::FutureObj;
+use futures::task::{Spawn, SpawnError};
+
+use crate::raw::{Meanwhile, Shared, current};
+use crate::{BuildError, Builder, Children, GivesNothing, JoinHandle, LocalChildren, WorkerStats};
+
+/// A pool of workers.
+///
+/// Dropping it waits for scheduled work, then cancels spawned work, then joins the threads. During a
+/// panic it terminates first. The drop raises the panic of a job that was scheduled outside any job.
+///
+/// ```
+/// let runtime = vgjs::Runtime::builder().num_threads(2).build()?;
+/// assert_eq!(runtime.block_on((|| 1, || 2)), (1, 2));
+/// # Ok::<(), vgjs::BuildError>(())
+/// ```
+pub struct Runtime(Arc<Shared>);
+
+/// A way to use a [`Runtime`] from any thread. It does not keep the runtime from ending: after that,
+/// what it spawns or schedules is cancelled, and `block_on` panics.
+#[derive(Clone)]
+pub struct Handle(pub(crate) Arc<Shared>);
+
+impl Runtime {
+    /// The default settings.
+    pub fn builder() -> Builder {
+        Builder::default()
+    }
+
+    pub(crate) fn owning(handle: Handle) -> Self {
+        Self(handle.0)
+    }
+
+    /// A handle that can be cloned and sent to other threads.
+    pub fn handle(&self) -> Handle {
+        Handle(self.0.clone())
+    }
+}
+
+impl Drop for Runtime {
+    fn drop(&mut self) {
+        self.0.shut_down();
+    }
+}
+
+impl Handle {
+    /// The calling worker's runtime, or else the global one.
+    pub fn current() -> Self {
+        Self(current::runtime().arc())
+    }
+}
+
+macro_rules! runtime_methods {
+    ($type:ident) => {
+        impl $type {
+            /// [`block_on`](crate::block_on) on this runtime.
+            #[track_caller]
+            pub fn block_on<M, C: LocalChildren<M>>(&self, children: C) -> C::Output {
+                self.0.block_on(children, Meanwhile::Anything)
+            }
+
+            /// [`spawn`](crate::spawn) on this runtime.
+            #[track_caller]
+            pub fn spawn<M, C: Children<M, Output: 'static> + 'static>(&self, children: C) -> JoinHandle<C::Output> {
+                JoinHandle(self.0.spawn(children))
+            }
+
+            /// [`schedule`](crate::schedule) on this runtime.
+            #[track_caller]
+            pub fn schedule<M: GivesNothing, C: Children<M, Output: 'static> + 'static>(&self, children: C) {
+                self.0.schedule(children);
+            }
+
+            /// [`terminate`] for this runtime.
+            pub fn terminate(&self) {
+                self.0.terminate();
+            }
+
+            /// [`is_terminated`] for this runtime.
+            pub fn is_terminated(&self) -> bool {
+                self.0.is_terminated()
+            }
+
+            /// [`wait_for_termination`] for this runtime.
+            #[track_caller]
+            pub fn wait_for_termination(&self) {
+                self.0.wait_for_termination();
+            }
+
+            /// [`run_pending`] for this runtime.
+            #[track_caller]
+            pub fn run_pending(&self) -> usize {
+                self.0.run_pending()
+            }
+
+            /// [`set_num_threads`] for this runtime.
+            pub fn set_num_threads(&self, count: usize) -> Result<(), BuildError> {
+                self.0.set_num_threads(count)
+            }
+
+            /// [`stats`] for this runtime.
+            pub fn stats(&self) -> Stats {
+                Stats::of(&self.0)
+            }
+        }
+
+        impl Spawn for $type {
+            fn spawn_obj(&self, future: FutureObj<'static, ()>) -> Result<(), SpawnError> {
+                self.status().map(|()| drop(self.spawn(future)))
+            }
+
+            fn status(&self) -> Result<(), SpawnError> {
+                if self.is_terminated() { Err(SpawnError::shutdown()) } else { Ok(()) }
+            }
+        }
+
+        impl fmt::Debug for $type {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.debug_struct(stringify!($type))
+                    .field("num_threads", &self.0.num_threads())
+                    .field("terminated", &self.is_terminated())
+                    .finish_non_exhaustive()
+            }
+        }
+    };
+}
+runtime_methods!(Runtime);
+runtime_methods!(Handle);
+
+/// Cancels all that was, or later is, scheduled or spawned. What a blocking call awaits runs to its end.
+///
+/// ```
+/// use vgjs::prelude::*;
+///
+/// fn frame(number: u32) {
+///     if number == 100 {
+///         vgjs::terminate();
+///     }
+///     continuation(move || frame(number + 1));
+/// }
+///
+/// schedule(|| frame(0));
+/// vgjs::wait_for_termination();
+/// assert!(vgjs::is_terminated());
+/// ```
+pub fn terminate() {
+    current::runtime().terminate();
+}
+
+/// Whether the runtime has been terminated.
+pub fn is_terminated() -> bool {
+    current::runtime().is_terminated()
+}
+
+/// Blocks until somebody calls [`terminate`], all jobs have ended, and the threads have too. On the
+/// thread that is worker 0, it works meanwhile.
+///
+/// # Panics
+/// Inside a job. And if a job that was scheduled outside any job panics, this terminates the runtime
+/// and raises that panic.
+#[track_caller]
+pub fn wait_for_termination() {
+    current::runtime().wait_for_termination();
+}
+
+/// Runs the jobs that are waiting for worker 0, and returns how many there were. It never waits.
+///
+/// This is for an event loop that somebody else owns; see [`Builder::on_main_work`]. Children that
+/// are not bound go to the other workers. A sole worker runs all queued work.
+///
+/// ```
+/// use vgjs::prelude::*;
+///
+/// let runtime = Runtime::builder().num_threads(2).use_current_thread().build()?;
+/// let title = runtime.spawn((|| "set on the main thread").on_thread(0));
+/// assert_eq!(runtime.run_pending(), 1);
+/// assert!(title.is_finished());
+/// # Ok::<(), vgjs::BuildError>(())
+/// ```
+///
+/// # Panics
+/// Inside a job, or on any thread but the one that built the runtime with `use_current_thread`.
+#[track_caller]
+pub fn run_pending() -> usize {
+    current::runtime().run_pending()
+}
+
+/// Grows or shrinks the pool while it runs. A retired worker's thread sleeps, but still serves work
+/// that is bound to it.
+///
+/// ```
+/// vgjs::set_num_threads(3)?;
+/// assert_eq!(vgjs::current_num_threads(), 3);
+/// # Ok::<(), vgjs::BuildError>(())
+/// ```
+///
+/// # Errors
+/// If `count` is zero or above [`MAX_THREADS`](crate::MAX_THREADS), a thread cannot be started, or the
+/// runtime has ended. The number of workers then stays as it was.
+pub fn set_num_threads(count: usize) -> Result<(), BuildError> {
+    current::runtime().set_num_threads(count)
+}
+
+/// What the workers have done so far.
+///
+/// ```
+/// vgjs::block_on((|| (), || ()));
+/// assert_eq!(vgjs::stats().workers.iter().map(|worker| worker.jobs_run).sum::<u64>(), 2);
+/// ```
+pub fn stats() -> Stats {
+    Stats::of(&current::runtime())
+}
+
+/// What a runtime's workers have done so far. They keep running while it is read.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Stats {
+    /// By index, retired workers included.
+    pub workers: Vec<WorkerStats>,
+    /// How many are running a job now.
+    pub busy: usize,
+}
+
+impl Stats {
+    fn of(runtime: &Shared) -> Self {
+        let workers = runtime.worker_stats();
+        Self { busy: workers.iter().filter(|worker| worker.is_busy).count(), workers }
+    }
+}

@@ -1,0 +1,143 @@
+//! The free functions that start work. Each uses the calling worker's runtime, or else the global one.
+
+use std::alloc::GlobalAlloc;
+
+use crate::raw::{self, Meanwhile, current};
+use crate::{Children, GivesNothing, JoinHandle, LocalChildren};
+
+/// Runs `children`, blocks until they have finished, and gives their values. They may borrow.
+///
+/// On the thread that is worker 0 the outermost call is that worker's work loop, and runs any job.
+/// Inside a job it runs only what it waits for. Any other thread just waits. The children are never
+/// cancelled, but [`terminate`](crate::terminate) does cancel what they schedule.
+///
+/// ```
+/// let mut positions = [1.0, 2.0];
+/// let [a, b] = &mut positions;
+/// vgjs::block_on((|| *a += 0.5, async { *b += 0.5 }));
+/// assert_eq!(positions, [1.5, 2.5]);
+/// ```
+///
+/// # Panics
+/// With the first panic of a child, once all have finished; or if the runtime has ended.
+#[track_caller]
+pub fn block_on<M, C: LocalChildren<M>>(children: C) -> C::Output {
+    current::runtime().block_on(children, Meanwhile::Anything)
+}
+
+/// Starts `children` as children of the running job, which does not finish until they have.
+///
+/// Outside a job they become children of the runtime. A panic in one skips its parent's continuations
+/// and travels up, to the next coroutine's await or end, a blocking call, a handle, or the runtime's end.
+///
+/// ```
+/// use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+///
+/// static TILES: AtomicU32 = AtomicU32::new(0);
+/// vgjs::block_on(|| {
+///     for _ in 0..64 {
+///         vgjs::schedule(|| _ = TILES.fetch_add(1, Relaxed));
+///     }
+/// });
+/// assert_eq!(TILES.load(Relaxed), 64);
+/// ```
+#[inline(always)]
+#[track_caller]
+pub fn schedule<M: GivesNothing, C: Children<M, Output: 'static> + 'static>(children: C) {
+    current::runtime().schedule(children);
+}
+
+/// Like [`schedule`], with a handle to the values, which a continuation can read.
+///
+/// A panic goes to the handle. If that has been dropped, it travels up as for `schedule`.
+///
+/// ```
+/// use vgjs::prelude::*;
+///
+/// block_on(|| {
+///     let mut mesh = schedule_with_handle(|| vec![0.0_f32; 9]);
+///     continuation(move || assert_eq!(mesh.try_take().unwrap().unwrap().len(), 9));
+/// });
+/// ```
+#[track_caller]
+pub fn schedule_with_handle<M, C: Children<M, Output: 'static> + 'static>(children: C) -> JoinHandle<C::Output> {
+    JoinHandle(current::runtime().schedule_with_handle(children))
+}
+
+/// Starts `children` when the running job has finished, in that job's place under its parent.
+///
+/// Several continuations run one after another, in the order given. An endless chain of them uses
+/// constant memory.
+///
+/// ```
+/// use vgjs::prelude::*;
+///
+/// fn frame(number: u32, log: std::sync::mpsc::Sender<u32>) {
+///     log.send(number).unwrap();
+///     if number < 3 {
+///         continuation(move || frame(number + 1, log));
+///     }
+/// }
+///
+/// let (log, frames) = std::sync::mpsc::channel();
+/// block_on(|| frame(1, log));
+/// assert!(frames.iter().eq([1, 2, 3]));
+/// ```
+///
+/// # Panics
+/// Outside a job.
+#[inline]
+#[track_caller]
+pub fn continuation<M: GivesNothing, C: Children<M, Output: 'static> + 'static>(children: C) {
+    raw::continuation(children);
+}
+
+/// Starts `children` without a parent: nothing waits for them unless it uses the handle.
+///
+/// They have the priority of the job that spawns them. When the runtime ends they are cancelled.
+///
+/// ```
+/// let handle = vgjs::spawn((|| 6, async { 7 }));
+/// assert_eq!(handle.wait()?, (6, 7));
+/// # Ok::<(), vgjs::JoinError>(())
+/// ```
+#[inline]
+#[track_caller]
+pub fn spawn<M, C: Children<M, Output: 'static> + 'static>(children: C) -> JoinHandle<C::Output> {
+    JoinHandle(current::runtime().spawn(children))
+}
+
+/// Like [`spawn`], but the children run on the calling worker, so they may be local coroutines.
+///
+/// ```
+/// use std::rc::Rc;
+/// use vgjs::prelude::*;
+///
+/// #[vgjs::main]
+/// async fn main() {
+///     let score = Rc::new(41);
+///     assert_eq!(spawn_local(local(async move { *score + 1 })).await.unwrap(), 42);
+/// }
+/// ```
+///
+/// # Panics
+/// If the calling thread is not a worker.
+#[track_caller]
+pub fn spawn_local<M, C: LocalChildren<M, Output: 'static> + 'static>(children: C) -> JoinHandle<C::Output> {
+    JoinHandle(current::runtime().spawn_local(children))
+}
+
+/// Calls `make`, and takes the memory of the jobs that it makes from `allocator`.
+///
+/// A coroutine is made when its function is called; other children, when they are awaited or
+/// started. Jobs that those make later are not affected. The memory may be freed on any thread.
+///
+/// ```
+/// use vgjs::prelude::*;
+///
+/// let coroutine = vgjs::with_allocator(&std::alloc::System, || Coro::new(async { 42 }));
+/// assert_eq!(block_on(coroutine), 42);
+/// ```
+pub fn with_allocator<R>(allocator: &'static (dyn GlobalAlloc + Sync), make: impl FnOnce() -> R) -> R {
+    raw::with_allocator(Some(allocator), make)
+}

@@ -1,0 +1,136 @@
+//! The synchronisation primitives that the runtime is built on, or loom's models of them.
+
+#[cfg(loom)]
+pub(crate) use loom::{sync::Mutex, sync::atomic, thread};
+#[cfg(not(loom))]
+pub(crate) use std::{sync::Mutex, sync::atomic, thread};
+
+#[cfg(loom)]
+pub(crate) use model::{Injector, Lock};
+#[cfg(not(loom))]
+pub(crate) use real::{Injector, Lock};
+
+/// Declares a thread-local that has a constant initial value.
+macro_rules! per_thread {
+    ($(#[$doc:meta])* static $name:ident: $type:ty = $value:expr;) => {
+        #[cfg(not(loom))]
+        std::thread_local!($(#[$doc])* static $name: $type = const { $value });
+        #[cfg(loom)]
+        loom::thread_local!(static $name: $type = $value);
+    };
+}
+pub(crate) use per_thread;
+
+/// Locks a mutex whose data stays valid across a panic.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> impl std::ops::DerefMut<Target = T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}
+
+#[cfg(not(loom))]
+mod real {
+    use std::ops::DerefMut;
+
+    use crossbeam_deque::Steal;
+    use crossbeam_utils::Backoff;
+
+    /// A lock for a few instructions' worth of work: one atomic operation when uncontended, where a
+    /// mutex needs two. A waiter yields its core, so a preempted holder gets to run.
+    #[derive(Default)]
+    pub(crate) struct Lock<T>(spin::mutex::SpinMutex<T>);
+
+    impl<T> Lock<T> {
+        pub(crate) fn new(value: T) -> Self {
+            Self(spin::mutex::SpinMutex::new(value))
+        }
+
+        #[inline]
+        pub(crate) fn lock(&self) -> impl DerefMut<Target = T> {
+            let backoff = Backoff::new();
+            loop {
+                if let Some(guard) = self.0.try_lock() {
+                    return guard;
+                }
+                while self.0.is_locked() {
+                    backoff.snooze();
+                }
+            }
+        }
+    }
+
+    /// The lock-free queue through which other threads hand work to the workers.
+    pub(crate) struct Injector<T>(crossbeam_deque::Injector<T>);
+
+    impl<T> Injector<T> {
+        pub(crate) fn new() -> Self {
+            Self(crossbeam_deque::Injector::new())
+        }
+
+        pub(crate) fn push(&self, item: T) {
+            self.0.push(item);
+        }
+
+        pub(crate) fn pop(&self) -> Option<T> {
+            std::iter::repeat_with(|| self.0.steal()).find(|steal| !steal.is_retry()).and_then(Steal::success)
+        }
+
+        pub(crate) fn len(&self) -> usize {
+            self.0.len()
+        }
+
+        pub(crate) fn is_empty(&self) -> bool {
+            self.0.is_empty()
+        }
+    }
+}
+
+#[cfg(loom)]
+mod model {
+    use std::collections::VecDeque;
+    use std::ops::DerefMut;
+
+    use super::Mutex;
+    use super::atomic::{AtomicUsize, Ordering::Relaxed};
+
+    #[derive(Default)]
+    pub(crate) struct Lock<T>(Mutex<T>);
+
+    impl<T> Lock<T> {
+        pub(crate) fn new(value: T) -> Self {
+            Self(Mutex::new(value))
+        }
+
+        pub(crate) fn lock(&self) -> impl DerefMut<Target = T> {
+            super::lock(&self.0)
+        }
+    }
+
+    /// The length is read without the lock, so that looking at the queue orders nothing.
+    pub(crate) struct Injector<T>(Lock<VecDeque<T>>, AtomicUsize);
+
+    impl<T> Injector<T> {
+        pub(crate) fn new() -> Self {
+            Self(Lock::new(VecDeque::new()), AtomicUsize::new(0))
+        }
+
+        pub(crate) fn push(&self, item: T) {
+            let mut items = self.0.lock();
+            items.push_back(item);
+            self.1.store(items.len(), Relaxed);
+        }
+
+        pub(crate) fn pop(&self) -> Option<T> {
+            let mut items = self.0.lock();
+            let item = items.pop_front()?;
+            self.1.store(items.len(), Relaxed);
+            Some(item)
+        }
+
+        pub(crate) fn len(&self) -> usize {
+            self.1.load(Relaxed)
+        }
+
+        pub(crate) fn is_empty(&self) -> bool {
+            self.len() == 0
+        }
+    }
+}
