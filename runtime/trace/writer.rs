@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::collections::HashMap;
+use std::num::NonZeroU64;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -29,16 +30,15 @@ struct Writer {
     recent_names: Box<[(Key, u32); RECENT_NAMES]>,
     /// The time of the latest event.
     latest: u64,
-    /// How many job slices are open.
-    depth: usize,
-    /// The innermost open job slice or, with none open, the last to end.
-    current: Cause,
+    /// The open job slices, innermost last.
+    open: Vec<Cause>,
+    /// The job slice that ended last.
+    ended: Cause,
 }
 
 /// An open job slice. Dropping it ends it.
 pub(super) struct Slice {
-    serial: u64,
-    outer: Cause,
+    serial: NonZeroU64,
 }
 
 #[inline]
@@ -49,22 +49,18 @@ pub(super) fn begin(label: Label, cause: Cause) -> Option<Slice> {
         event.cause = (cause.track != 0 && cause.track != event.track).then_some(cause);
         let time = writer.now();
         writer.push(time, Some(event));
-        writer.depth += 1;
-        let outer = std::mem::replace(&mut writer.current, Cause { track: event.track, time });
-        Slice { serial: writer.serial, outer }
-    })
+        writer.open.push(Cause { track: event.track, time });
+        NonZeroU64::new(writer.serial).map(|serial| Slice { serial })
+    })?
 }
 
 impl Drop for Slice {
     #[inline]
     fn drop(&mut self) {
         with_writer(|writer| {
-            if writer.serial == self.serial {
+            if writer.serial == self.serial.get() {
                 writer.end();
-                writer.depth -= 1;
-                if writer.depth > 0 {
-                    writer.current = self.outer;
-                }
+                writer.ended = writer.open.pop().unwrap_or_default();
             }
         });
     }
@@ -72,7 +68,8 @@ impl Drop for Slice {
 
 #[inline]
 pub(super) fn cause() -> Cause {
-    workers::current_track().and_then(|_| with_writer(|writer| writer.current)).unwrap_or_default()
+    let innermost = |writer: &mut Writer| *writer.open.last().unwrap_or(&writer.ended);
+    workers::current_track().and_then(|_| with_writer(innermost)).unwrap_or_default()
 }
 
 pub(super) fn mark(name: &'static str) {
@@ -133,8 +130,8 @@ impl Writer {
                 names: HashMap::new(),
                 recent_names: Box::new([(Key::default(), 0); RECENT_NAMES]),
                 latest: recording.start,
-                depth: 0,
-                current: Cause::default(),
+                open: Vec::with_capacity(64),
+                ended: Cause::default(),
             }
         });
         // The old writer's destructor takes the lock, which has been released by now.
