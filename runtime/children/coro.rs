@@ -200,6 +200,7 @@ impl<T> LocalCoro<'_, T> {
 
 macro_rules! coroutine_child {
     ($type:ident) => {
+        #[diagnostic::do_not_recommend]
         impl<T> LocalChildren<IsCoroutine> for $type<'_, T> {
             type Output = T;
             type Parts = Child<T>;

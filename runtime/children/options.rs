@@ -63,6 +63,7 @@ impl<C> fmt::Debug for Job<C> {
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl<M, C: LocalChildren<M>> LocalChildren<Holds<M>> for Job<C> {
     type Output = C::Output;
     type Parts = C::Parts;

@@ -30,6 +30,7 @@ impl<M: GivesNothing> GivesNothing for Holds<M> {}
 )]
 pub trait Unit {}
 
+#[diagnostic::do_not_recommend]
 impl Unit for () {}
 
 impl<F: FnOnce() -> T + Send, T: Send> LocalChildren<IsClosure<T>> for F {
@@ -81,6 +82,7 @@ impl<F: Future<Output: Send> + Send> LocalChildren<IsFuture> for F {
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl<M, C: LocalChildren<M>> LocalChildren<Holds<M>> for Option<C> {
     type Output = Option<C::Output>;
     type Parts = Option<C::Parts>;
@@ -96,6 +98,7 @@ impl<M, C: LocalChildren<M>> LocalChildren<Holds<M>> for Option<C> {
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl<M, C: LocalChildren<M>, const N: usize> LocalChildren<Holds<M>> for [C; N] {
     type Output = [C::Output; N];
     type Parts = [C::Parts; N];
@@ -116,6 +119,7 @@ impl<M, C: LocalChildren<M>, const N: usize> LocalChildren<Holds<M>> for [C; N] 
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl<M, C: LocalChildren<M>> LocalChildren<Holds<M>> for Vec<C> {
     type Output = Vec<C::Output>;
     type Parts = List<C::Parts>;
@@ -140,6 +144,7 @@ macro_rules! tuple_children {
     ($(($member:ident $marker:ident $index:tt))+) => {
         impl<$($marker: GivesNothing),+> GivesNothing for ($($marker,)+) {}
 
+        #[diagnostic::do_not_recommend]
         impl<$($marker, $member: LocalChildren<$marker>),+> LocalChildren<($($marker,)+)> for ($($member,)+) {
             type Output = ($($member::Output,)+);
             type Parts = ($($member::Parts,)+);

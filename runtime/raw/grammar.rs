@@ -14,7 +14,7 @@ use super::fork::Wait;
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not something that can run as a child",
     label = "not a child",
-    note = "children are closures and futures that are `Send`, coroutines, and tuples, arrays, `Vec`s and `Option`s of children",
+    note = "children are closures and futures that are `Send` and give `Send` values, coroutines, and tuples, arrays, `Vec`s and `Option`s of children",
     note = "for an iterator of children write `join_all(iterator)`; for what is not `Send`, `local(…)`"
 )]
 pub trait LocalChildren<M>: Sized {
@@ -67,11 +67,12 @@ pub trait LocalChildren<M>: Sized {
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not something that can run as a child on any worker",
     label = "not a child, or not `Send`",
-    note = "children are closures and futures that are `Send`, coroutines, and tuples, arrays, `Vec`s and `Option`s of children",
+    note = "children are closures and futures that are `Send` and give `Send` values, coroutines, and tuples, arrays, `Vec`s and `Option`s of children",
     note = "for an iterator of children write `join_all(iterator)`; a local coroutine needs a local body or `spawn_local`"
 )]
 pub trait Children<M>: LocalChildren<M, Output: Send> + Send {}
 
+#[diagnostic::do_not_recommend]
 impl<M, C: LocalChildren<M, Output: Send> + Send> Children<M> for C {}
 
 /// One job that awaits `parts`.
