@@ -2,17 +2,23 @@
 //!
 //! The lints below are a strict user's: generated code must pass them all.
 
-#![forbid(unsafe_code)]
 #![deny(warnings, unused_qualifications, unused_lifetimes)]
 #![deny(clippy::pedantic, clippy::undocumented_unsafe_blocks)]
 
 mod macros {
+    #[forbid(unsafe_code)]
     mod arguments;
+    #[forbid(unsafe_code)]
     mod bodies;
+    #[forbid(unsafe_code)]
     mod entry_points;
+    #[forbid(unsafe_code)]
     mod methods;
+    #[forbid(unsafe_code)]
     mod signatures;
+    #[forbid(unsafe_code)]
     mod std_macros;
+    mod with_unsafe;
 }
 
 use std::panic::{AssertUnwindSafe, catch_unwind};

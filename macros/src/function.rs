@@ -30,7 +30,9 @@ impl Function {
         })?;
         if function.signature.asyncness.take().is_none() {
             let name = &function.signature.ident;
-            let message = format!("`#[vgjs::{attribute}]` goes on an `async fn`, once: write `async fn {name}`");
+            let message = format!(
+                "`#[vgjs::{attribute}]` needs an `async fn`: write `async fn {name}`, under one vgjs attribute"
+            );
             return Err(Error::new(function.signature.fn_token.span, message));
         }
         Ok(function)
@@ -62,8 +64,9 @@ impl Function {
     /// The body as the block of an `async move`. Patterns move from the signature into it.
     pub fn take_block(&mut self) -> Option<Group> {
         let mut body = self.body.clone()?;
+        let braces = body.span();
         // To `unused_braces`, the user's braces would now be needless.
-        body.set_span(generated_at(body.span()));
+        body.set_span(generated_at(braces));
 
         let (mut captures, patterns): (Vec<_>, Vec<_>) =
             self.signature.inputs.iter_mut().enumerate().map(capture).unzip();
@@ -72,7 +75,8 @@ impl Function {
         let output = declare_output(&self.signature.output);
 
         let mut block = Group::new(Delimiter::Brace, quote!(#(#captures)* #(#patterns)* #output #body));
-        block.set_span(body.span());
+        // Borrow errors name a captured argument only if the block is the user's.
+        block.set_span(braces);
         Some(block)
     }
 

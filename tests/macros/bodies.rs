@@ -142,3 +142,24 @@ fn instrument_below_the_attribute_leaves_children_free_to_borrow() {
     }
     assert_eq!(block_on(total(&[1, 2])), 6);
 }
+
+/// Were their types a part of the body's state, the check for `Send` would find them "not general enough".
+#[test]
+fn children_may_be_made_by_closures_over_references() {
+    #[coro]
+    async fn totals(rows: &[Vec<u32>], words: &mut [&str]) -> Vec<u32> {
+        let (mut totals, lengths, ()) = (
+            rows.iter().map(|row| sum(row)).collect::<Vec<_>>(),
+            rows.iter().map(|row| || row.len()).collect::<Vec<_>>(),
+            || words.sort_by_key(|word| word.len()),
+        )
+            .await;
+        assert_eq!(lengths, [2, 1]);
+        totals.extend(vgjs::join_all(rows.iter().map(Vec::as_slice).map(sum)).await);
+        totals.extend(vgjs::join_all(rows.iter().filter(|row| row.len() > 1).map(|row| async { row[1] })).await);
+        totals
+    }
+    let mut words = ["frame", "job"];
+    assert_eq!(block_on(totals(&[vec![1, 2], vec![4]], &mut words)), [3, 4, 3, 4, 2]);
+    assert_eq!(words, ["job", "frame"]);
+}

@@ -62,10 +62,18 @@ fn a_failed_assertion_quotes_the_users_text() {
 }
 
 #[vgjs::test]
-async fn the_location_of_a_call_is_the_users_line() {
-    let here = line!();
-    let lines = vec![line!(), std::panic::Location::caller().line(), double(0).await];
-    assert_eq!(lines, [here + 1, here + 1, 0]);
+async fn a_rewritten_call_is_located_at_the_users_line() {
+    struct Caller(u32);
+
+    impl Caller {
+        #[track_caller]
+        fn write_fmt(&mut self, _: std::fmt::Arguments<'_>) {
+            self.0 = std::panic::Location::caller().line();
+        }
+    }
+    let mut caller = Caller(0);
+    write!(caller, "{}", sum(&[1, 2]).await);
+    assert_eq!(caller.0, line!() - 1);
 }
 
 #[vgjs::test]
