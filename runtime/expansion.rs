@@ -8,12 +8,14 @@
 #![allow(missing_debug_implementations)]
 
 pub use std;
+use std::pin::Pin;
+use std::task::{Context, Poll};
 
 pub use vgjs_macros::body;
 
 pub use crate::raw::Token;
 use crate::raw::{Children, LocalChildren, Wait};
-use crate::{Coro, LocalCoro, Runtime, ScopedCoro};
+use crate::{Coro, JoinHandle, LocalCoro, Runtime, ScopedCoro};
 
 #[inline(always)]
 pub fn owned<T: Send + 'static>(body: impl Future<Output = T> + Send + 'static) -> Coro<T> {
@@ -22,12 +24,12 @@ pub fn owned<T: Send + 'static>(body: impl Future<Output = T> + Send + 'static) 
 
 #[inline(always)]
 pub fn scoped<'a, T: Send>(body: impl Future<Output = T> + Send + 'a) -> ScopedCoro<'a, T> {
-    ScopedCoro::new(body).named()
+    ScopedCoro::named(body)
 }
 
 #[inline(always)]
 pub fn local<'a, T>(body: impl Future<Output = T> + 'a) -> LocalCoro<'a, T> {
-    crate::local(body).named()
+    LocalCoro::named(body)
 }
 
 pub struct Pick<T>(pub T);
@@ -47,6 +49,26 @@ impl<'a, T> Pick<ScopedCoro<'a, T>> {
     #[inline(always)]
     pub fn __vgjs_coroutine(self) -> Forked<ScopedCoro<'a, T>> {
         Forked(self.0)
+    }
+}
+
+/// A handle that the body awaits and nothing else, so its job can run in place.
+pub struct Joined<T>(JoinHandle<T>);
+
+impl<T> Pick<JoinHandle<T>> {
+    #[inline(always)]
+    pub fn __vgjs_coroutine(self) -> Pick<Joined<T>> {
+        Pick(Joined(self.0))
+    }
+}
+
+impl<T> Future for Joined<T> {
+    type Output = <JoinHandle<T> as Future>::Output;
+
+    #[inline]
+    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
+        self.0.0.help();
+        Pin::new(&mut self.0).poll(context)
     }
 }
 

@@ -10,7 +10,7 @@ use futures::stream::FusedStream;
 use pin_project_lite::pin_project;
 
 use crate::children::output_or_panic;
-use crate::raw::fiber::{self, Fiber, Resumed};
+use crate::raw::fiber::{self, Detour, Fiber};
 use crate::{Children, ScopedCoro, parallel};
 
 /// One direction between the two ends.
@@ -121,53 +121,48 @@ impl<In, Out> Generator<In, Out> {
 
     /// Passes on `input`, if there is one, and collects the answer.
     #[inline(always)]
-    fn poll_output(&mut self, input: &mut Option<In>, waker: &Waker) -> Poll<Option<Out>> {
-        if let Body::Started(fiber) = &mut self.body
-            && fiber.launched().is_none()
+    fn poll_output(&mut self, input: &mut Option<In>, context: &Context<'_>) -> Poll<Option<Out>> {
+        if let (Body::Started(fiber), false) = (&mut self.body, self.owes_output)
+            && let Some(output) = fiber.resume_quickly(&*self.channel, input)
         {
-            let had_input = input.is_some();
-            match fiber.resume(&*self.channel, input, waker) {
-                Resumed::Yielded(output) | Resumed::Launched(Some(output)) => {
-                    self.owes_output = false;
-                    return Poll::Ready(Some(output));
-                }
-                Resumed::Later => {
-                    waker.wake_by_ref();
-                    return Poll::Pending;
-                }
-                Resumed::Launched(None) => self.owes_output |= had_input && input.is_none(),
-            }
-        }
-        self.poll_output_otherwise(input, waker)
-    }
-
-    #[inline(never)]
-    fn poll_output_otherwise(&mut self, input: &mut Option<In>, waker: &Waker) -> Poll<Option<Out>> {
-        let handle = match &mut self.body {
-            Body::Finished => return Poll::Ready(None),
-            Body::Started(fiber) => fiber.launched().expect("a parked body is resumed in place"),
-            Body::Unstarted(_) => {
-                if let (Body::Unstarted(start), Some(first)) =
-                    (std::mem::replace(&mut self.body, Body::Finished), input.take())
-                {
-                    let start = start.into_inner().unwrap_or_else(PoisonError::into_inner);
-                    let co = Yielder { channel: self.channel.clone(), awaits_input: false };
-                    (self.body, self.owes_output) = (Body::Started(Fiber::new(start(co, first).into_raw())), true);
-                }
-                return self.poll_output(input, waker);
-            }
-        };
-        if let Some(input) = input.take() {
-            self.owes_output = true;
-            self.channel.inputs.send(input);
-        }
-        if let Poll::Ready(output) = self.channel.outputs.receive(waker) {
-            self.owes_output = false;
             return Poll::Ready(Some(output));
         }
-        let result = ready!(handle.poll(waker));
-        (self.body, self.owes_output) = (Body::Finished, false);
-        output_or_panic(result).map(|()| None)
+        self.poll_output_slowly(input, context.waker())
+    }
+
+    #[cold]
+    fn poll_output_slowly(&mut self, input: &mut Option<In>, waker: &Waker) -> Poll<Option<Out>> {
+        if let Body::Unstarted(_) = self.body
+            && let (Body::Unstarted(start), Some(first)) =
+                (std::mem::replace(&mut self.body, Body::Finished), input.take())
+        {
+            let start = start.into_inner().unwrap_or_else(PoisonError::into_inner);
+            let co = Yielder { channel: self.channel.clone(), awaits_input: false };
+            self.body = Body::Started(Fiber::new(start(co, first).into_raw()));
+        }
+        let Body::Started(fiber) = &mut self.body else { return Poll::Ready(None) };
+        let output = match fiber.resume(&*self.channel, input, waker) {
+            Ok(output) => Poll::Ready(Some(output)),
+            Err(Detour::Later) => {
+                waker.wake_by_ref();
+                Poll::Pending
+            }
+            Err(Detour::Launched) => {
+                input.take().into_iter().for_each(|input| self.channel.inputs.send(input));
+                match self.channel.outputs.receive(waker) {
+                    Poll::Ready(output) => Poll::Ready(Some(output)),
+                    Poll::Pending => match fiber.poll_end(waker) {
+                        Poll::Ready(result) => {
+                            (self.body, self.owes_output) = (Body::Finished, false);
+                            return output_or_panic(result).map(|()| None);
+                        }
+                        Poll::Pending => Poll::Pending,
+                    },
+                }
+            }
+        };
+        self.owes_output = output.is_pending() && input.is_none();
+        output
     }
 }
 
@@ -189,14 +184,14 @@ impl<In, Out> Future for Resume<'_, In, Out> {
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<Out>> {
         #[cold]
         fn skip<In, Out>(generator: &mut Generator<In, Out>, waker: &Waker) -> Poll<()> {
-            generator.poll_output(&mut None, waker).map(drop)
+            generator.poll_output_slowly(&mut None, waker).map(drop)
         }
         let this = self.project();
         if *this.stale {
             ready!(skip(this.generator, context.waker()));
             *this.stale = false;
         }
-        this.generator.poll_output(this.input, context.waker())
+        this.generator.poll_output(this.input, context)
     }
 }
 
@@ -205,7 +200,7 @@ impl<Out> Stream for Generator<(), Out> {
 
     fn poll_next(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<Out>> {
         let mut input = (!self.owes_output).then_some(());
-        self.poll_output(&mut input, context.waker())
+        self.poll_output(&mut input, context)
     }
 }
 
@@ -227,6 +222,22 @@ impl<In, Out> Yielder<In, Out> {
     pub fn yield_(&mut self, output: Out) -> Yield<'_, In, Out> {
         Yield { yielder: self, output: Some(output) }
     }
+
+    #[cold]
+    fn poll_slowly(&mut self, output: &mut Option<Out>, waker: &Waker) -> Poll<In> {
+        loop {
+            if self.awaits_input {
+                let input = ready!(self.channel.inputs.receive(waker));
+                self.awaits_input = false;
+                // With an output still to send, that input answered a yield that was dropped.
+                if output.is_none() {
+                    return Poll::Ready(input);
+                }
+            }
+            self.awaits_input = true;
+            self.channel.outputs.send(output.take().expect("a yield was polled after it had finished"));
+        }
+    }
 }
 
 pin_project! {
@@ -243,28 +254,20 @@ impl<In, Out> Future for Yield<'_, In, Out> {
 
     #[inline(always)]
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<In> {
-        let (this, waker) = (self.project(), context.waker());
-        let channel = &*this.yielder.channel;
-        if this.yielder.awaits_input {
-            let input = match fiber::with_handoff(channel, waker, |handoff| handoff.input.take()).flatten() {
-                Some(input) => input,
-                None => ready!(channel.inputs.receive(waker)),
-            };
-            this.yielder.awaits_input = false;
-            // With an output still to send, that input answered a yield that was dropped.
-            if this.output.is_none() {
-                return Poll::Ready(input);
+        let this = self.project();
+        let Yielder { channel, awaits_input } = this.yielder;
+        let exchanged = fiber::with_handoff(&**channel, context.waker(), |input, output| {
+            match (*awaits_input, this.output.is_some()) {
+                (false, true) => {
+                    *awaits_input = true;
+                    output.set(this.output.take());
+                    Some(Poll::Pending)
+                }
+                (true, false) => input.take().map(Poll::Ready).inspect(|_| *awaits_input = false),
+                _ => None,
             }
-        }
-        this.yielder.awaits_input = true;
-        if fiber::with_handoff(channel, waker, |handoff| handoff.output.set(this.output.take())).is_some() {
-            return Poll::Pending;
-        }
-        this.output.take().into_iter().for_each(|output| channel.outputs.send(output));
-        channel.inputs.receive(waker).map(|input| {
-            this.yielder.awaits_input = false;
-            input
-        })
+        });
+        exchanged.flatten().unwrap_or_else(|| this.yielder.poll_slowly(this.output, context.waker()))
     }
 }
 

@@ -90,6 +90,25 @@ impl<C> Graph<C> {
     }
 
     /// Like [`add`](Self::add), for a `#[coro]` function of `&C`, or a closure that gives a coroutine.
+    ///
+    /// To change the context across an await, keep the data in an async mutex, whose guard is `Send`.
+    /// The graph's order keeps it from being contended.
+    ///
+    /// ```
+    /// use futures::lock::Mutex;
+    /// use vgjs::prelude::*;
+    ///
+    /// #[vgjs::coro]
+    /// async fn fall(heights: &Mutex<Vec<f32>>) {
+    ///     par_for_each(&mut *heights.lock().await, |height| *height -= 1.0).await;
+    /// }
+    ///
+    /// let mut frame = vgjs::Graph::new();
+    /// frame.add_coro("fall", &[], fall);
+    /// let heights = Mutex::new(vec![3.0; 100]);
+    /// block_on(frame.run(&heights));
+    /// assert_eq!(heights.into_inner(), [2.0; 100]);
+    /// ```
     #[track_caller]
     pub fn add_coro(
         &mut self,

@@ -43,8 +43,13 @@ mod real {
             Self(spin::mutex::SpinMutex::new(value))
         }
 
-        #[inline]
+        #[inline(always)]
         pub(crate) fn lock(&self) -> impl DerefMut<Target = T> {
+            self.0.try_lock().unwrap_or_else(|| self.lock_contended())
+        }
+
+        #[cold]
+        fn lock_contended(&self) -> spin::mutex::SpinMutexGuard<'_, T> {
             let backoff = Backoff::new();
             loop {
                 if let Some(guard) = self.0.try_lock() {

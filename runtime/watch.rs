@@ -26,7 +26,13 @@ pub(crate) fn word() -> usize {
 /// Whether runs of jobs are being reported to anyone.
 #[inline(always)]
 pub(crate) fn tracing() -> bool {
-    word() & (RECORDING | SPANS) != 0
+    tracing_bits() != 0
+}
+
+/// Nonzero if [`tracing`]; for testing many things with one branch.
+#[inline(always)]
+pub(crate) fn tracing_bits() -> usize {
+    word() & (RECORDING | SPANS)
 }
 
 /// Sets or clears [`RECORDING`] or [`SPANS`].

@@ -7,7 +7,9 @@ use std::task::{Context, Poll, ready};
 use super::options::option_methods;
 use super::shapes::{IsClosure, IsCoroutine, IsFuture};
 use crate::Priority;
-use crate::raw::{Child, Children, Erase, Failure, LocalChildren, Options, RawHandle, Sendable, Unsendable, current};
+use crate::raw::{
+    Child, Children, Erase, Failure, Kind, LocalChildren, Options, RawHandle, Sendable, Unsendable, current,
+};
 
 /// A coroutine that borrows nothing. It does nothing until it is awaited or started.
 ///
@@ -140,16 +142,17 @@ impl<'a, T: Send> ScopedCoro<'a, T> {
     #[inline(always)]
     #[track_caller]
     pub fn new(future: impl Future<Output = T> + Send + 'a) -> Self {
-        Self(Sendable::new(future))
+        Self(Sendable::new(future, Kind::Plain))
+    }
+
+    /// The body of a `#[coro]` function.
+    #[inline(always)]
+    pub(crate) fn named(body: impl Future<Output = T> + Send + 'a) -> Self {
+        Self(Sendable::new(body, Kind::Named))
     }
 }
 
 impl<'a, T> ScopedCoro<'a, T> {
-    #[inline(always)]
-    pub(crate) fn named(self) -> Self {
-        Self(self.0.named())
-    }
-
     /// Hides a coroutine that only starts others. Its options then hold for each of them.
     #[inline(always)]
     #[track_caller]
@@ -185,10 +188,11 @@ impl<T: 'static> IntoFuture for ScopedCoro<'static, T> {
 #[must_use = "a coroutine does nothing until it is awaited or started"]
 pub struct LocalCoro<'a, T>(Unsendable<'a, T>);
 
-impl<T> LocalCoro<'_, T> {
+impl<'a, T> LocalCoro<'a, T> {
+    /// The body of a `#[coro(local)]` function.
     #[inline]
-    pub(crate) fn named(self) -> Self {
-        Self(self.0.named())
+    pub(crate) fn named(body: impl Future<Output = T> + 'a) -> Self {
+        Self(Unsendable::future(body, Kind::Named))
     }
 
     fn set(self, options: Options) -> Self {
@@ -255,7 +259,7 @@ impl<'a, F: FnOnce() -> T + 'a, T> LocalBody<'a, IsClosure<T>, T> for F {
 impl<'a, F: Future + 'a> LocalBody<'a, IsFuture, F::Output> for F {
     #[inline]
     fn into_local(self) -> LocalCoro<'a, F::Output> {
-        LocalCoro(Unsendable::future(self))
+        LocalCoro(Unsendable::future(self, Kind::Plain))
     }
 }
 

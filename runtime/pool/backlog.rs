@@ -49,6 +49,12 @@ impl Contents {
         (self.0 >> (3 * priority as usize)) as u8 & 7
     }
 
+    /// Whether that queue holds work, and no other does.
+    #[inline]
+    pub(crate) fn is_only(self, priority: Priority, queue: Queue) -> bool {
+        self.0 & ((1 << Self::QUEUE_BITS) - 1) == 1 << index(priority, queue)
+    }
+
     #[inline]
     pub(crate) fn is_empty(self) -> bool {
         self.0 & ((1 << Self::QUEUE_BITS) - 1) == 0
@@ -56,15 +62,15 @@ impl Contents {
 }
 
 struct Queues<T> {
-    ready: VecDeque<T>,
-    shelved: VecDeque<Shelf<T>>,
-    yielded: VecDeque<T>,
+    /// By [`index`]. Those for [`Queue::Shelved`] stay empty.
+    items: [VecDeque<T>; 9],
+    shelves: [VecDeque<Shelf<T>>; 3],
 }
 
-impl<T> Queues<T> {
-    fn items(&mut self, queue: Queue) -> &mut VecDeque<T> {
-        if queue == Queue::Ready { &mut self.ready } else { &mut self.yielded }
-    }
+/// A queue's place in [`Queues::items`] and in [`Contents`].
+#[inline(always)]
+fn index(priority: Priority, queue: Queue) -> usize {
+    3 * priority as usize + queue as usize
 }
 
 /// One worker's waiting work, by priority and [`Queue`].
@@ -72,16 +78,16 @@ impl<T> Queues<T> {
 pub(crate) struct Backlog<T> {
     /// Written under the lock. Readers order it against going to sleep with fences of their own.
     contents: AtomicUsize,
-    queues: Lock<[Queues<T>; 3]>,
+    queues: Lock<Queues<T>>,
 }
 
-impl<T: Copy> Backlog<T> {
+impl<T: Copy + PartialEq> Backlog<T> {
     /// The room that an empty queue may keep.
     const KEPT_CAPACITY: usize = 1 << 17;
 
     pub(crate) fn new() -> Self {
-        let queues = || Queues { ready: VecDeque::new(), shelved: VecDeque::new(), yielded: VecDeque::new() };
-        Self { contents: AtomicUsize::new(0), queues: Lock::new([queues(), queues(), queues()]) }
+        let queues = Queues { items: Default::default(), shelves: Default::default() };
+        Self { contents: AtomicUsize::new(0), queues: Lock::new(queues) }
     }
 
     #[inline]
@@ -89,61 +95,101 @@ impl<T: Copy> Backlog<T> {
         Contents(self.contents.load(Relaxed))
     }
 
-    /// Changes one queue under the lock, and keeps `contents` true.
-    #[inline]
-    fn change<R>(&self, priority: Priority, queue: Queue, change: impl FnOnce(&mut Queues<T>) -> R) -> R {
-        let mut all = self.queues.lock();
-        let queues = &mut all[priority as usize];
-        let result = change(queues);
-        let empty = if queue == Queue::Shelved { queues.shelved.is_empty() } else { queues.items(queue).is_empty() };
-        let bit = usize::from(queue.bit()) << (3 * priority as usize);
-        let contents = self.contents.load(Relaxed);
-        match (empty, contents & bit == 0) {
-            (false, true) => self.contents.store(contents | bit, Relaxed),
-            (true, false) => {
-                self.contents.store((contents & !bit).wrapping_add(1 << Contents::QUEUE_BITS), Relaxed);
-                if queues.items(queue).capacity() > Self::KEPT_CAPACITY {
-                    queues.items(queue).shrink_to(Self::KEPT_CAPACITY);
-                }
+    /// Called under the lock.
+    #[inline(always)]
+    fn note_filled(&self, index: usize) {
+        self.contents.store(self.contents.load(Relaxed) | 1 << index, Relaxed);
+    }
+
+    /// Called under the lock.
+    #[inline(always)]
+    fn note_emptied(&self, index: usize) {
+        let contents = self.contents.load(Relaxed) & !(1 << index);
+        self.contents.store(contents.wrapping_add(1 << Contents::QUEUE_BITS), Relaxed);
+    }
+
+    /// Takes from one queue of items.
+    #[inline(always)]
+    fn take<R>(&self, priority: Priority, queue: Queue, take: impl FnOnce(&mut VecDeque<T>) -> Option<R>) -> Option<R> {
+        let mut queues = self.queues.lock();
+        let items = &mut queues.items[index(priority, queue)];
+        let taken = take(items)?;
+        if items.is_empty() {
+            self.note_emptied(index(priority, queue));
+            if items.capacity() > Self::KEPT_CAPACITY {
+                items.shrink_to(Self::KEPT_CAPACITY);
             }
-            _ => {}
         }
-        result
+        Some(taken)
+    }
+
+    /// Takes from one queue of shelves.
+    fn take_shelved<R>(
+        &self,
+        priority: Priority,
+        take: impl FnOnce(&mut VecDeque<Shelf<T>>) -> Option<R>,
+    ) -> Option<R> {
+        let mut queues = self.queues.lock();
+        let shelves = &mut queues.shelves[priority as usize];
+        let taken = take(shelves)?;
+        if shelves.is_empty() {
+            self.note_emptied(index(priority, Queue::Shelved));
+        }
+        Some(taken)
     }
 
     #[inline]
     pub(crate) fn push(&self, priority: Priority, queue: Queue, item: T) {
-        self.change(priority, queue, |queues| queues.items(queue).push_back(item));
+        let mut queues = self.queues.lock();
+        queues.items[index(priority, queue)].push_back(item);
+        self.note_filled(index(priority, queue));
     }
 
+    /// `items` is not empty.
     pub(crate) fn extend(&self, priority: Priority, queue: Queue, items: impl Iterator<Item = T>) {
-        self.change(priority, queue, |queues| queues.items(queue).extend(items));
+        let mut queues = self.queues.lock();
+        queues.items[index(priority, queue)].extend(items);
+        self.note_filled(index(priority, queue));
     }
 
     #[inline]
     pub(crate) fn pop(&self, priority: Priority, queue: Queue) -> Option<T> {
-        self.change(priority, queue, |queues| queues.items(queue).pop_front())
+        self.take(priority, queue, VecDeque::pop_front)
+    }
+
+    /// Removes `item` if it is the oldest or the newest that is ready.
+    #[inline]
+    pub(crate) fn take_back(&self, priority: Priority, item: T) -> bool {
+        let from_an_end = |items: &mut VecDeque<T>| match items.front() == Some(&item) {
+            true => items.pop_front(),
+            false => (items.back() == Some(&item)).then(|| items.pop_back()).flatten(),
+        };
+        self.contents().queues(priority) & Queue::Ready.bit() != 0
+            && self.take(priority, Queue::Ready, from_an_end).is_some()
     }
 
     /// Moves the older half of a queue into `loot`, but no more than `most`.
     pub(crate) fn pop_half(&self, priority: Priority, queue: Queue, most: usize, loot: &mut Vec<T>) {
-        self.change(priority, queue, |queues| {
-            let items = queues.items(queue);
-            loot.extend(items.drain(..items.len().div_ceil(2).min(most)));
+        self.take(priority, queue, |items| {
+            let count = items.len().div_ceil(2).min(most);
+            (count > 0).then(|| loot.extend(items.drain(..count)))
         });
     }
 
     pub(crate) fn push_shelf(&self, priority: Priority, shelf: Shelf<T>) {
-        self.change(priority, Queue::Shelved, |queues| queues.shelved.push_back(shelf));
+        let mut queues = self.queues.lock();
+        queues.shelves[priority as usize].push_back(shelf);
+        self.note_filled(index(priority, Queue::Shelved));
     }
 
     pub(crate) fn pop_shelf(&self, priority: Priority) -> Option<Shelf<T>> {
-        self.change(priority, Queue::Shelved, |queues| queues.shelved.pop_front())
+        self.take_shelved(priority, VecDeque::pop_front)
     }
 
     /// How many items and shelves wait here.
     pub(crate) fn len(&self) -> usize {
-        self.queues.lock().iter().map(|queues| queues.ready.len() + queues.shelved.len() + queues.yielded.len()).sum()
+        let queues = self.queues.lock();
+        queues.items.iter().map(VecDeque::len).chain(queues.shelves.iter().map(VecDeque::len)).sum()
     }
 
     /// Removes a `wanted` item from one of the `queues`, looking `reach` items deep from either end.
@@ -152,13 +198,11 @@ impl<T: Copy> Backlog<T> {
         let contents = self.contents();
         let all = Priority::ALL.into_iter().flat_map(|priority| queues.iter().map(move |&queue| (priority, queue)));
         all.filter(|&(priority, queue)| contents.queues(priority) & queue.bit() != 0).find_map(|(priority, queue)| {
-            self.change(priority, queue, |queues| {
-                if queue == Queue::Shelved {
-                    return Self::remove_shelved(&mut queues.shelved, reach, wanted);
-                }
-                let items = queues.items(queue);
-                let index = position_from_ends(items.len(), reach, |index| wanted(items[index]))?;
-                items.remove(index)
+            if queue == Queue::Shelved {
+                return self.take_shelved(priority, |shelves| Self::remove_shelved(shelves, reach, wanted));
+            }
+            self.take(priority, queue, |items| {
+                items.remove(position_from_ends(items.len(), reach, |index| wanted(items[index]))?)
             })
         })
     }

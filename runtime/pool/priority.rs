@@ -29,10 +29,6 @@ impl Priority {
     /// The inverse of `as usize`, reading the two lowest bits.
     #[inline]
     pub(crate) fn from_bits(bits: usize) -> Self {
-        match bits & 3 {
-            0 => Self::Background,
-            1 => Self::Normal,
-            _ => Self::High,
-        }
+        [Self::Background, Self::Normal, Self::High, Self::High][bits & 3]
     }
 }

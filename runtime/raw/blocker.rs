@@ -54,9 +54,9 @@ impl Blocker {
     }
 
     /// For the job that is running on `worker`, if any.
-    pub(super) fn under(runtime: &Shared, worker: Option<&Worker>) -> (Self, Priority) {
+    pub(super) fn under(runtime: &Shared, worker: Option<&Worker>) -> Self {
         let outer = worker.and_then(|worker| worker.job.get()).map(Job::tree);
-        (Self::new(runtime, outer.unwrap_or(TreeRef::NONE)), outer.map_or(Priority::Normal, TreeRef::priority))
+        Self::new(runtime, outer.unwrap_or(TreeRef::NONE))
     }
 
     #[inline(always)]
@@ -66,8 +66,9 @@ impl Blocker {
     }
 
     #[inline(always)]
-    pub(super) fn start(&self, priority: Priority) -> Job {
-        self.header.tree.set(TreeRef::new(&raw const self.tree, priority));
+    pub(super) fn start(&self) -> Job {
+        // SAFETY: a shield's link is its outer tree.
+        self.job().set_tree(unsafe { self.tree.link.outer }.priority_for(&raw const self.tree));
         self.job()
     }
 
@@ -75,7 +76,7 @@ impl Blocker {
     pub(super) fn close(&self, worker: Option<&Worker>) -> i32 {
         let job = self.job();
         let Some(extra) = job.extra() else { return 0 };
-        self.header.parent.set(Some(job));
+        job.set_parent(Some(job));
         extra.stage.set(Stage::Ended);
         if Pending::close(&raw const extra.pending) {
             // Only a closure that ran on a worker can have continuations.
@@ -158,7 +159,7 @@ impl Shared {
         let parts = self.make(|| children.into_parts(unsafe { Erase::new() }));
         self.run_blocking(&visit, &parts, meanwhile == Meanwhile::Anything && visit.is_outermost());
         // SAFETY: all have finished, and local ones ran here.
-        match unsafe { fork::outputs(parts) } {
+        match unsafe { fork::outputs(parts, &self.config.on_panic) } {
             Ok(output) => output,
             Err(panic) => panic.expect("the children of a blocking call are never cancelled").resume(),
         }
@@ -168,8 +169,8 @@ impl Shared {
     #[track_caller]
     fn run_blocking(&self, visit: &Visit<'_>, jobs: &dyn Jobs, anything: bool) {
         let worker = visit.worker();
-        let (blocker, priority) = Blocker::under(self, worker);
-        let parent = blocker.start(priority);
+        let blocker = Blocker::under(self, worker);
+        let parent = blocker.start();
         let Some(worker) = worker else {
             let count = fork::check(jobs, |job| job.check(self, None));
             jobs.each(&mut |job| {

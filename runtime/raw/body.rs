@@ -86,7 +86,7 @@ impl<R: Run<B>, B> Body<R, B> {
     #[inline(always)]
     #[track_caller]
     pub(super) fn job(body: B, kind: u64) -> Job {
-        let (block, extra) = if watch::tracing() || memory::chosen_allocator().is_some() {
+        let (block, extra) = if watch::tracing_bits() | memory::chosen_allocator_bits() != 0 {
             allocate_with_extra(Self::VTABLE, Location::caller())
         } else {
             (memory::allocate(Self::CLASS, Self::LAYOUT), None)

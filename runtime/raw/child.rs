@@ -27,6 +27,18 @@ impl Erase {
     }
 }
 
+/// How a job that is made of a future shows in traces.
+#[derive(Clone, Copy)]
+#[repr(u64)]
+pub(crate) enum Kind {
+    /// As the place where it was made.
+    Plain = VISIBLE,
+    /// As the function that the future was written in.
+    Named = VISIBLE | NAMED,
+    /// Not at all: it only starts its members.
+    Group = 0,
+}
+
 /// Owns a job that gives a `T`.
 pub struct Child<T> {
     job: Job,
@@ -48,15 +60,14 @@ impl<T> Child<T> {
 
     #[inline(always)]
     #[track_caller]
-    pub(crate) fn future(future: impl Future<Output = T>, _: Erase) -> Self {
-        Self { job: Body::<AsFuture, _>::job(future, VISIBLE), output: PhantomData }
+    pub(crate) fn future(future: impl Future<Output = T>, erase: Erase) -> Self {
+        Self::of_kind(future, Kind::Plain, erase)
     }
 
-    /// Names the job after the function that its future was written in.
     #[inline(always)]
-    pub(super) fn named(self) -> Self {
-        self.job.prepare(|state| state | NAMED);
-        self
+    #[track_caller]
+    pub(super) fn of_kind(future: impl Future<Output = T>, kind: Kind, _: Erase) -> Self {
+        Self { job: Body::<AsFuture, _>::job(future, kind as u64), output: PhantomData }
     }
 
     /// Makes the job a group, which counts as made by the caller.

@@ -5,7 +5,7 @@
 
 use std::alloc::{Layout, handle_alloc_error};
 use std::ptr::NonNull;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use memmap2::{MmapMut, MmapOptions};
@@ -13,7 +13,8 @@ use memmap2::{MmapMut, MmapOptions};
 use super::memory::{CLASSES, LINE};
 
 const SLAB: usize = 256 * 1024;
-/// How many slabs of a class stay mapped when they are free: 8 MB, or 130,000 small jobs a frame.
+/// How many free slabs a trim keeps: 8 MB. A class is not trimmed until it has twice as many, which is
+/// room for 260,000 small jobs a frame.
 const KEPT_SLABS: usize = 32;
 
 struct Depot {
@@ -29,8 +30,8 @@ unsafe impl Send for Depot {}
 
 static DEPOTS: [Mutex<Depot>; CLASSES] =
     [const { Mutex::new(Depot { free: Vec::new(), slabs: Vec::new(), low_water: 0 }) }; CLASSES];
-/// A hint, per class, that more than [`KEPT_SLABS`] are mapped.
-static SURPLUS: [AtomicBool; CLASSES] = [const { AtomicBool::new(false) }; CLASSES];
+/// A hint, one bit per class, that it has more slabs than it keeps.
+static SURPLUS: AtomicU64 = AtomicU64::new(0);
 
 fn depot(class: usize) -> MutexGuard<'static, Depot> {
     DEPOTS[class].lock().unwrap_or_else(PoisonError::into_inner)
@@ -41,7 +42,12 @@ fn blocks_per_slab(class: usize) -> usize {
 }
 
 pub(super) fn has_surplus(class: usize) -> bool {
-    SURPLUS[class].load(Relaxed)
+    SURPLUS.load(Relaxed) >> class & 1 != 0
+}
+
+#[inline]
+pub(super) fn has_any_surplus() -> bool {
+    SURPLUS.load(Relaxed) != 0
 }
 
 /// Returns one block, and adds up to `more` to `blocks`.
@@ -60,16 +66,48 @@ pub(super) fn take(class: usize, more: usize, blocks: &mut Vec<NonNull<u8>>) -> 
 }
 
 pub(super) fn give(class: usize, blocks: impl Iterator<Item = NonNull<u8>>) {
-    let mut depot = depot(class);
-    depot.free.extend(blocks);
-    let (free, per_slab) = (depot.free.len(), blocks_per_slab(class));
-    let in_use = depot.slabs.len() * per_slab - free;
-    // Waiting until as many blocks came back as are still out keeps the number of trims logarithmic.
-    if free > (KEPT_SLABS + 1) * per_slab && free - depot.low_water > in_use {
-        let unused = depot.trim(class);
-        drop(depot);
-        drop(unused);
+    depot(class).free.extend(blocks);
+}
+
+/// Unmaps the wholly free slabs beyond [`KEPT_SLABS`], if enough blocks have come back to look.
+pub(super) fn trim(class: usize) {
+    let per_slab = blocks_per_slab(class);
+    let mut locked = depot(class);
+    let (free, mapped) = (locked.free.len(), locked.slabs.len());
+    // Waiting until more blocks came back than are still out keeps the number of trims logarithmic.
+    if free <= (KEPT_SLABS + 1) * per_slab || free - locked.low_water <= mapped * per_slab - free {
+        return;
     }
+    // Without the lock. A slab is wholly free only if all its blocks are in this list.
+    let mut blocks = std::mem::take(&mut locked.free);
+    let starts: Vec<usize> = locked.slabs.iter().map(address).collect();
+    locked.low_water = 0;
+    drop(locked);
+    let unused = remove_unused(&mut blocks, &starts, per_slab);
+
+    let mut locked = depot(class);
+    let unused: Vec<_> = locked.slabs.extract_if(.., |slab| unused.binary_search(&address(slab)).is_ok()).collect();
+    locked.free.append(&mut blocks);
+    locked.low_water = locked.free.len();
+    locked.note_surplus(class);
+    drop(locked);
+    drop(unused);
+}
+
+/// Removes the blocks of the slabs that can go, and returns those slabs' sorted addresses.
+fn remove_unused(blocks: &mut Vec<NonNull<u8>>, starts: &[usize], per_slab: usize) -> Vec<usize> {
+    let mut last = 0;
+    let mut slab_of = |block: &NonNull<u8>| {
+        if block.addr().get().wrapping_sub(starts[last]) >= SLAB {
+            last = starts.partition_point(|&start| start <= block.addr().get()) - 1;
+        }
+        last
+    };
+    let mut free = vec![0; starts.len()];
+    blocks.iter().for_each(|block| free[slab_of(block)] += 1);
+    free.iter_mut().filter(|free| **free == per_slab).take(KEPT_SLABS).for_each(|kept| *kept = 0);
+    blocks.retain(|block| free[slab_of(block)] != per_slab);
+    starts.iter().zip(free).filter(|&(_, free)| free == per_slab).map(|(&start, _)| start).collect()
 }
 
 impl Depot {
@@ -85,32 +123,13 @@ impl Depot {
         self.free.extend((0..blocks_per_slab(class)).rev().map(|index| unsafe { start.add(index * class * LINE) }));
         let place = self.slabs.partition_point(|other| address(other) < start.addr().get());
         self.slabs.insert(place, slab);
-        SURPLUS[class].store(self.slabs.len() > KEPT_SLABS, Relaxed);
+        self.note_surplus(class);
     }
 
-    /// Takes out the wholly free slabs beyond [`KEPT_SLABS`].
-    fn trim(&mut self, class: usize) -> Vec<MmapMut> {
-        let starts: Vec<usize> = self.slabs.iter().map(address).collect();
-        let mut last = 0;
-        let mut slab_of = |block: &NonNull<u8>| {
-            if block.addr().get().wrapping_sub(starts[last]) >= SLAB {
-                last = starts.partition_point(|&start| start <= block.addr().get()) - 1;
-            }
-            last
-        };
-        let mut free_blocks = vec![0; starts.len()];
-        self.free.iter().for_each(|block| free_blocks[slab_of(block)] += 1);
-        let mut unused = vec![false; starts.len()];
-        let wholly_free = (0..starts.len()).filter(|&slab| free_blocks[slab] == blocks_per_slab(class));
-        wholly_free.skip(KEPT_SLABS).for_each(|slab| unused[slab] = true);
-
-        self.free.retain(|block| !unused[slab_of(block)]);
-        self.free.shrink_to(2 * self.free.len());
-        self.low_water = self.free.len();
-        let mut unused = unused.into_iter();
-        let slabs = self.slabs.extract_if(.., |_| unused.next() == Some(true)).collect();
-        SURPLUS[class].store(self.slabs.len() > KEPT_SLABS + 1, Relaxed);
-        slabs
+    fn note_surplus(&self, class: usize) {
+        if has_surplus(class) != (self.slabs.len() > 2 * KEPT_SLABS) {
+            SURPLUS.fetch_xor(1 << class, Relaxed);
+        }
     }
 }
 

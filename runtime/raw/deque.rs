@@ -206,6 +206,7 @@ impl Deque {
     }
 
     /// Goes on with a pop that has lowered `bottom` to `last` and then met the gate.
+    #[cold]
     #[inline(never)]
     fn pop_locked(&self, last: usize, expected: Option<Entry>, published: impl FnOnce()) -> Option<Entry> {
         let mut public = self.thieves.public.lock();

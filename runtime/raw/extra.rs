@@ -135,13 +135,13 @@ impl Chain {
     pub(super) fn prepend(&self, front: &Self) {
         let Some((first, last)) = front.0.take() else { return };
         let rest = self.0.get();
-        last.header().parent.set(rest.map(|(next, _)| next));
+        last.set_parent(rest.map(|(next, _)| next));
         self.0.set(Some((first, rest.map_or(last, |(_, last)| last))));
     }
 
     pub(super) fn pop(&self) -> Option<Job> {
         let (first, last) = self.0.get()?;
-        self.0.set(first.parent().filter(|_| first != last).map(|next| (next, last)));
+        self.0.set(if first == last { None } else { first.parent().map(|next| (next, last)) });
         Some(first)
     }
 }

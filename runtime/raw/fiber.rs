@@ -6,33 +6,44 @@
 //! as any spawned job does.
 
 use std::cell::Cell;
-use std::task::Waker;
+use std::task::{Poll, Waker};
 
 use super::child::Erase;
 use super::current;
 use super::extra::Extra;
 use super::grammar::Sendable;
 use super::job::{Job, KIND, REF, RELEASED, ROOT, Status};
-use super::root::RawHandle;
+use super::root::{Failure, RawHandle};
 use super::shared::Shared;
 use super::start::{self, Starter};
 use super::thread::stack_position;
+use super::tree::Tree;
 use super::waker;
 use super::worker::Worker;
-use crate::pool::Priority;
+use crate::sync::per_thread;
 use crate::watch;
+
+/// The state of a root that only the runtime and its handle refer to.
+const PARKED: u64 = ROOT | RELEASED | (2 * REF);
+
+per_thread! {
+    /// The innermost resume in place on this thread's stack.
+    static RESUMING: Cell<*const Key> = Cell::new(&NO_KEY);
+}
 
 /// The values of one resume, on the resumer's stack.
 #[repr(C)]
-pub(crate) struct Handoff<In, Out> {
+struct Handoff<'a, In, Out> {
     key: Key,
-    pub(crate) input: Cell<Option<In>>,
-    pub(crate) output: Cell<Option<Out>>,
+    input: &'a Cell<Option<In>>,
+    output: Cell<Option<Out>>,
 }
 
-/// The body, and the address of the channel that both ends share, which fixes `In` and `Out`.
+/// The address of the body, and of the channel that both ends share, which fixes `In` and `Out`.
 #[derive(Clone, Copy, PartialEq, Eq)]
-struct Key(Job, *const ());
+struct Key(usize, usize);
+
+static NO_KEY: Key = Key(0, 0);
 
 /// What the two ends of a generator share. Its address identifies the generator.
 pub(crate) trait Channel {
@@ -40,28 +51,29 @@ pub(crate) trait Channel {
     type Out;
 }
 
-/// Calls `exchange` if the caller is the body of the generator of `channel`, being resumed in place.
+/// Calls `exchange` with the input and output, if `waker` is that of the body of the generator of
+/// `channel`, and this thread is resuming that in place.
 #[inline(always)]
 pub(crate) fn with_handoff<C: Channel, R>(
     channel: &C,
     waker: &Waker,
-    exchange: impl FnOnce(&Handoff<C::In, C::Out>) -> R,
+    exchange: impl FnOnce(&Cell<Option<C::In>>, &Cell<Option<C::Out>>) -> R,
 ) -> Option<R> {
-    let (handoff, job) = (Worker::current()?.handoff.get(), waker::job_of(waker)?);
-    // SAFETY: the pointer is set only while its `Handoff` is on this stack, and that starts with a key.
-    let key = *unsafe { handoff.cast::<Key>().as_ref() }?;
+    let resuming = RESUMING.try_with(Cell::get).ok()?;
+    // SAFETY: it points to `NO_KEY`, or to a `Handoff` that is further up this stack.
+    let matches = unsafe { *resuming } == Key(waker.data().addr(), std::ptr::from_ref(channel).addr());
     // SAFETY: it was made for this very channel, so it has these types.
-    (key == Key(job, std::ptr::from_ref(channel).cast())).then(|| exchange(unsafe { &*handoff.cast() }))
+    let handoff = matches.then(|| unsafe { &*resuming.cast::<Handoff<'_, C::In, C::Out>>() })?;
+    Some(exchange(handoff.input, &handoff.output))
 }
 
-/// What came of [`Fiber::resume`].
-pub(crate) enum Resumed<Out> {
-    /// It is still parked, and has yielded.
-    Yielded(Out),
+/// Why [`Fiber::resume`] has no output.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Detour {
     /// Nothing was done: the worker has other work to look at first. The caller should yield.
     Later,
-    /// It has been launched, after it had yielded this, if anything.
-    Launched(Option<Out>),
+    /// The body has been launched.
+    Launched,
 }
 
 /// A generator's body. Dropping it cancels it.
@@ -77,74 +89,113 @@ impl Fiber {
         // SAFETY: it is `Send` and `'static`.
         let child = body.into_child(unsafe { Erase::new() });
         child.job().check(&runtime, None);
-        Self { handle: RawHandle::attach(child, &runtime, Priority::Normal).0, parked: true }
+        Self { handle: RawHandle::attach(child, &runtime).0, parked: true }
     }
 
-    /// The body's handle, once it has been launched.
-    #[inline]
-    pub(crate) fn launched(&mut self) -> Option<&mut RawHandle<()>> {
-        (!self.parked).then_some(&mut self.handle)
+    /// Waits for the end of a body that has been launched.
+    pub(crate) fn poll_end(&mut self, waker: &Waker) -> Poll<Result<(), Failure>> {
+        assert!(!self.parked);
+        self.handle.poll(waker)
     }
 
-    /// Resumes a parked body. It takes `input` if it gets far enough.
+    /// Polls a parked body in place, if nothing stands against that. It takes `input` if it gets far
+    /// enough. `None` if it has not been polled, or has been launched without yielding.
     #[inline(always)]
+    pub(crate) fn resume_quickly<C: Channel>(&mut self, channel: &C, input: &mut Option<C::In>) -> Option<C::Out> {
+        let (worker, running) = Worker::in_job().filter(|_| self.parked)?;
+        if self.handle.job().extra_bits() | watch::word() != 0 || worker.needs_a_look() {
+            return None;
+        }
+        // SAFETY: a parked job has a body, which is `Send`, and no children.
+        self.in_place(worker, running, channel, input, |job| unsafe { job.poll() })
+    }
+
+    /// Resumes a parked body, in place if it can be.
     pub(crate) fn resume<C: Channel>(
         &mut self,
         channel: &C,
         input: &mut Option<C::In>,
         waker: &Waker,
-    ) -> Resumed<C::Out> {
-        assert!(self.parked);
-        let job = self.handle.job();
+    ) -> Result<C::Out, Detour> {
+        let here = Worker::in_job().filter(|(worker, running)| {
+            running.tree().lane() == worker.lane.get()
+                && stack_position() >= worker.stack_floor.get()
+                && self.handle.job().extra().is_none_or(is_inert)
+        });
+        let Some((worker, running)) = here.filter(|_| self.parked) else {
+            self.launch();
+            return Err(Detour::Launched);
+        };
         // With any other waker, the caller could not give way to the worker by returning `Pending`.
-        let here = Worker::in_job().filter(|&(_, running)| waker::job_of(waker) == Some(running));
-        let Some((worker, running)) = here.filter(|_| job.extra().is_none_or(is_inert)) else { return self.launch() };
-        let rare = running.tree().cancel_bits() | watch::word() != 0;
-        if rare || worker.needs_a_look() {
-            if running.tree().lane() != worker.lane.get() {
-                return self.launch();
-            }
-            let go_on = !running.tree().is_cancelled() && worker.may_run_in_place();
-            worker.watch_forks_of(running);
-            if !go_on {
-                return if stack_position() < worker.stack_floor.get() { self.launch() } else { Resumed::Later };
-            }
+        let can_give_way = waker::job_of(waker) == Some(running);
+        let give_way = can_give_way && (running.tree().is_cancelled() || !worker.may_run_in_place());
+        worker.watch_forks_of(running);
+        if give_way {
+            return Err(Detour::Later);
         }
-
-        let key = Key(job, std::ptr::from_ref(channel).cast());
-        let handoff = Handoff::<C::In, C::Out> { key, input: Cell::new(input.take()), output: Cell::new(None) };
-        rehome(job, worker.runtime());
-        start::set_root_tree(job, Some(running), Starter::Poll);
-        let outer = worker.handoff.replace((&raw const handoff).cast());
-        let status = worker.poll(job);
-        worker.handoff.set(outer);
-        worker.job.set(Some(running));
-        *input = handoff.input.into_inner();
-
-        let untouched = job.state() & !KIND == ROOT | RELEASED | (2 * REF) && job.extra().is_none_or(is_inert);
-        match handoff.output.into_inner() {
-            Some(output) if status == Status::Suspended && untouched && worker.joining.get().is_none() => {
-                Resumed::Yielded(output)
-            }
-            output => {
-                self.parked = false;
-                go_on_alone(worker, running, job, status, output.is_some());
-                Resumed::Launched(output)
-            }
-        }
+        self.in_place(worker, running, channel, input, |job| worker.poll_with_care(job)).ok_or(Detour::Launched)
     }
 
-    #[cold]
-    fn launch<Out>(&mut self) -> Resumed<Out> {
-        let runtime = current::runtime();
+    #[inline(always)]
+    fn in_place<C: Channel>(
+        &mut self,
+        worker: &Worker,
+        running: Job,
+        channel: &C,
+        input: &mut Option<C::In>,
+        poll: impl FnOnce(Job) -> Status,
+    ) -> Option<C::Out> {
         let job = self.handle.job();
+        let key = Key(job.as_ptr().addr(), std::ptr::from_ref(channel).addr());
+        let handoff = Handoff::<C::In, C::Out> { key, input: Cell::from_mut(input), output: Cell::new(None) };
+        let root = job.tree().as_ptr();
+        rehome(root, worker.runtime());
+        job.set_tree(running.tree().all_for(root));
+        let outer = RESUMING.try_with(|resuming| resuming.replace((&raw const handoff).cast()));
+        worker.job.set(Some(job));
+        let status = poll(job);
+        worker.job.set(Some(running));
+        let _ = outer.and_then(|outer| RESUMING.try_with(|resuming| resuming.set(outer)));
+
+        let output = handoff.output.into_inner();
+        let is_plain =
+            job.is_plain(job.state() ^ PARKED) & (status == Status::Suspended) & worker.joining.get().is_none();
+        if !is_plain || output.is_none() {
+            self.park_or_launch(worker, status, output.is_some());
+        }
+        output
+    }
+
+    /// After a poll in place that may have done more than yield.
+    #[cold]
+    fn park_or_launch(&mut self, worker: &Worker, status: Status, has_yielded: bool) {
+        let job = self.handle.job();
+        let untouched = job.state() & !KIND == PARKED && job.extra().is_none_or(is_inert);
+        if has_yielded && untouched && status == Status::Suspended && worker.joining.get().is_none() {
+            return;
+        }
+        self.parked = false;
+        worker.runtime().admit_root(Some(worker), job.tree().is_loose());
+        if has_yielded {
+            // It stored no waker when it yielded, so it must be polled once more.
+            waker::wake(job);
+        }
+        let running = worker.job.get();
+        worker.conclude_in_place(job, status);
+        worker.job.set(running);
+    }
+
+    fn launch(&mut self) {
+        if !self.parked {
+            return;
+        }
+        let (runtime, job) = (current::runtime(), self.handle.job());
         job.check(&runtime, None);
-        rehome(job, &runtime);
+        rehome(job.tree().as_ptr(), &runtime);
         self.parked = false;
         if !runtime.launch(job, Starter::Poll) {
             start::refuse(job);
         }
-        Resumed::Launched(None)
     }
 }
 
@@ -154,23 +205,11 @@ fn is_inert(extra: &Extra) -> bool {
     !extra.options.get().affect_routing() && !extra.pending.was_used() && extra.continuations.is_empty()
 }
 
-/// Makes a parked body belong to the runtime that is about to run it.
+/// Makes a parked body's tree belong to the runtime that is about to run it.
 #[inline(always)]
-fn rehome(job: Job, runtime: &Shared) {
+fn rehome(root: *const Tree, runtime: &Shared) {
     // SAFETY: nothing else refers to a parked job's tree, which is in a box of its own.
-    unsafe { (*job.tree().as_ptr().cast_mut()).runtime = runtime }
-}
-
-/// Launches a body that has just been polled in place.
-#[cold]
-fn go_on_alone(worker: &Worker, running: Job, job: Job, status: Status, has_yielded: bool) {
-    worker.runtime().admit_root(Some(worker), job.tree().is_loose());
-    if has_yielded {
-        // It stored no waker when it yielded, so it must be polled once more.
-        waker::wake(job);
-    }
-    worker.conclude_in_place(job, status);
-    worker.job.set(Some(running));
+    unsafe { (*root.cast_mut()).runtime = runtime }
 }
 
 impl Drop for Fiber {

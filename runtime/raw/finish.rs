@@ -5,14 +5,31 @@
 use std::ops::ControlFlow::{self, Break, Continue};
 
 use super::child::drop_unstarted;
+use super::deque::Entry;
 use super::extra::{Extra, Pending, Stage};
-use super::job::{BLOCKER, CONTINUATION, DETACHED, DONE, EMPTY, Job, JobRef, LISTED, REF, ROOT, SCHEDULED};
+use super::job::{
+    AWAITED, BLOCKER, CONTINUATION, DETACHED, DONE, EMPTY, Job, JobRef, LISTED, REF, ROOT, SCHEDULED, VISIBLE,
+};
 use super::panic::Panic;
 use super::worker::Worker;
-use super::{blocker, kin, tree};
+use super::{blocker, kin, tree, waker};
 use crate::sync::atomic::Ordering::AcqRel;
 
 impl Worker {
+    /// The short way for a scheduled job that has returned, if nothing else is the matter with it.
+    #[inline(always)]
+    pub(super) fn finish_simply(&self, job: Job) -> bool {
+        let state = job.state();
+        let simple =
+            job.is_plain(state ^ SCHEDULED) && job.header().vtable.drop_output.is_none() && self.owe(job.parent());
+        if simple {
+            self.count_jobs(state & VISIBLE);
+            // SAFETY: the runtime owns a scheduled job, and this one has nothing to drop.
+            unsafe { job.free_plain() };
+        }
+        simple
+    }
+
     /// Finishes a job whose body has ended and that has no children left. Returns a job that became
     /// ready as a result.
     #[inline]
@@ -29,11 +46,12 @@ impl Worker {
             }
             if state & ROOT != 0 {
                 let is_loose = job.tree().is_loose();
-                self.finish_root(job, state);
+                let woken = self.finish_root(job, state);
                 if state & SCHEDULED == 0 {
                     self.runtime().root_finished(self, is_loose);
-                    return None;
+                    return woken;
                 }
+                woken.into_iter().for_each(|woken| self.dispatch(Entry::single(woken)));
             } else {
                 if state >= REF {
                     kin::end_inspections(job, 0);
@@ -76,7 +94,7 @@ impl Worker {
             job.parent().and_then(Job::extra).inspect(|parent| parent.continuations.prepend(&extra.continuations));
         } else if let Some(next) = extra.continuations.pop() {
             extra.pending.reopen_for_one();
-            next.header().parent.set(Some(job));
+            next.set_parent(Some(job));
             next.note_cause();
             return Break(Some(next));
         }
@@ -99,16 +117,20 @@ impl Worker {
         job.mark(EMPTY);
     }
 
-    fn finish_root(&self, job: Job, state: u64) {
+    /// Hands the result to the handle. Returns the job that was awaiting that, if it can go on.
+    fn finish_root(&self, job: Job, state: u64) -> Option<Job> {
         // SAFETY: the runtime's count on a root is given up here.
-        let counted = unsafe { JobRef::from_counted(job) };
-        let root = job.tree().root();
-        if kin::end_inspections(job, DONE) & DETACHED != 0 {
+        let _counted = unsafe { JobRef::from_counted(job) };
+        let before = kin::end_inspections(job, DONE);
+        if before & DETACHED != 0 {
             self.discard_result(job, state);
-        } else if let Some(waker) = root.and_then(|root| root.take_waker()) {
-            self.runtime().config.on_panic.guard(|| waker.wake());
+            return None;
         }
-        drop(counted);
+        let waker = job.tree().root().filter(|_| before & AWAITED != 0)?.take_waker()?;
+        match waker::job_of(&waker) {
+            Some(awaiter) => waker::wake_for(awaiter, self),
+            None => self.runtime().config.on_panic.guard(|| waker.wake()).and(None),
+        }
     }
 
     /// Drops an output that nobody will read, and passes a panic up.

@@ -15,7 +15,7 @@ use super::child::{Jobs, Parts};
 use super::deque::Entry;
 use super::extra::Chain;
 use super::job::{EMPTY, Job, Status, VISIBLE};
-use super::panic::Panic;
+use super::panic::{Panic, PanicSink};
 use super::route::Place;
 use super::worker::Worker;
 use crate::pool::Queue;
@@ -25,8 +25,7 @@ use crate::watch;
 impl Worker {
     /// Starts the children of `parent`, the running job, and returns how many are outstanding. If none
     /// is, each has an output and [`Job::is_plain`]. Panics only before it has started any.
-    #[inline(always)]
-    #[track_caller]
+    #[inline(never)]
     pub(super) fn fork<P: Parts>(&self, parent: Job, parts: &P) -> i32 {
         let tree = parent.tree();
         let mut rare = tree.cancel_bits() | watch::word();
@@ -46,7 +45,7 @@ impl Worker {
         let (mut is_first, mut outstanding, mut ran) = (true, 0, 0);
         Parts::each(parts, &mut |job| {
             if !std::mem::take(&mut is_first) && (tree.cancel_bits() | watch::word() != 0 || !self.take_back(job)) {
-                outstanding += 1;
+                outstanding += unlikely(1);
                 return;
             }
             self.job.set(Some(job));
@@ -73,6 +72,7 @@ impl Worker {
     }
 
     /// [`Self::fork`] with options, tracing, cancelling, a deep stack or other work waiting its turn.
+    #[cold]
     #[inline(never)]
     #[track_caller]
     pub(super) fn fork_with_care(&self, parent: Job, jobs: &dyn Jobs) -> i32 {
@@ -94,7 +94,7 @@ impl Worker {
                 Place::Elsewhere => away.push_front(job),
             }
         });
-        let adopted = |chain: &Chain| chain.pop().inspect(|job| job.header().parent.set(Some(parent)));
+        let adopted = |chain: &Chain| chain.pop().inspect(|job| job.set_parent(Some(parent)));
         while let Some(job) = adopted(&away) {
             self.runtime().enqueue(Some(self), job, Queue::Ready);
         }
@@ -124,6 +124,13 @@ impl Worker {
     }
 }
 
+/// Marks the branch that calls it as rare.
+#[cold]
+#[inline(always)]
+fn unlikely<T>(value: T) -> T {
+    value
+}
+
 /// Checks each job, and returns their number.
 #[track_caller]
 pub(super) fn check(jobs: &dyn Jobs, check: impl Fn(Job)) -> i32 {
@@ -151,11 +158,11 @@ pub(super) fn try_join(parent: Job, outstanding: i32) -> bool {
 /// # Safety
 /// Every job has finished, and local ones are at home.
 #[inline(never)]
-pub(super) unsafe fn outputs<P: Parts>(parts: P) -> Result<P::Output, Option<Box<Panic>>> {
+pub(super) unsafe fn outputs<P: Parts>(parts: P, sink: &PanicSink) -> Result<P::Output, Option<Box<Panic>>> {
     let mut whole = true;
     Parts::each(&parts, &mut |job| whole &= !job.is(EMPTY));
     // SAFETY: the caller's promise; a finished job that is not empty has an output.
-    unsafe { if whole { Ok(parts.outputs::<false>()) } else { Err(discard(parts)) } }
+    unsafe { if whole { Ok(parts.outputs::<false>()) } else { Err(discard(parts, sink)) } }
 }
 
 /// Drops the outputs, and returns the first panic. Later ones are reported.
@@ -163,25 +170,23 @@ pub(super) unsafe fn outputs<P: Parts>(parts: P) -> Result<P::Output, Option<Box
 /// # Safety
 /// As for [`outputs`].
 #[cold]
-unsafe fn discard<P: Parts>(parts: P) -> Option<Box<Panic>> {
+unsafe fn discard<P: Parts>(parts: P, sink: &PanicSink) -> Option<Box<Panic>> {
     let mut first = None;
     parts.into_jobs(&mut |job| {
         // SAFETY: the caller's promise.
-        let panic = unsafe { discard_one(job) };
+        let panic = unsafe { discard_one(job, sink) };
         first = first.take().or(panic);
     });
     first
 }
 
-unsafe fn discard_one(job: Job) -> Option<Box<Panic>> {
+unsafe fn discard_one(job: Job, sink: &PanicSink) -> Option<Box<Panic>> {
     let panic = job.take_panic();
     // SAFETY: the caller owns the job, which has finished.
     let late = unsafe { job.drop_output() };
     // SAFETY: its body and output are gone.
     unsafe { job.release() };
-    // The job's tree may be gone, and an orphan is dropped where no worker is.
-    let sink = Worker::current().map(|worker| worker.runtime().config.on_panic.clone()).unwrap_or_default();
-    panic.or(late.map(|payload| Panic::new(payload, &sink)))
+    panic.or(late.map(|payload| Panic::new(payload, sink)))
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -222,6 +227,7 @@ impl<P: Parts> Wait<'_, P> {
         unsafe { ManuallyDrop::take(&mut self.parts) }
     }
 
+    #[cold]
     #[inline(never)]
     fn join(&mut self, worker: &Worker, parent: Job, outstanding: i32) -> Poll<P::Output> {
         // `await` does not poll a future that was ready, and a cancelled job is not polled.
@@ -232,7 +238,7 @@ impl<P: Parts> Wait<'_, P> {
             return Poll::Pending;
         }
         // SAFETY: no child is outstanding, and a local one shares this job's thread.
-        match unsafe { outputs(self.take_parts()) } {
+        match unsafe { outputs(self.take_parts(), &worker.runtime().config.on_panic) } {
             Ok(output) => {
                 let Some(scheduled) = parent.take_panic() else { return Poll::Ready(output) };
                 drop(output);
@@ -255,21 +261,23 @@ impl<P: Parts> Future for Wait<'_, P> {
     fn poll(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<P::Output> {
         let this = self.get_mut();
         // SAFETY: a job's body is polled only by a worker, as its running job.
-        let (worker, parent) = unsafe { Worker::in_job().unwrap_unchecked() };
-        let mut outstanding = 0;
-        if this.progress == Progress::Unstarted {
-            let extra = parent.extra();
-            if extra.is_some() && !parent.is(VISIBLE) {
-                outstanding = worker.fork_with_care(parent, &*this.parts);
-            } else {
-                outstanding = worker.fork(parent, &*this.parts);
-                if outstanding == 0 && extra.is_none_or(|extra| !extra.has_panic()) {
-                    // SAFETY: as `fork` says.
-                    return Poll::Ready(unsafe { this.take_parts().outputs::<true>() });
-                }
-            }
+        let (worker, parent) = unsafe {
+            let worker = Worker::current().unwrap_unchecked();
+            (worker, worker.job.get().unwrap_unchecked())
+        };
+        if this.progress != Progress::Unstarted {
+            return this.join(worker, parent, 0);
         }
-        this.join(worker, parent, outstanding)
+        if parent.extra().is_some() && !unlikely(parent).is(VISIBLE) {
+            let outstanding = worker.fork_with_care(parent, &*this.parts);
+            return this.join(worker, parent, outstanding);
+        }
+        let outstanding = worker.fork(parent, &*this.parts);
+        if outstanding != 0 || parent.extra().is_some_and(|extra| unlikely(extra).has_panic()) {
+            return this.join(worker, parent, outstanding);
+        }
+        // SAFETY: as `fork` says.
+        Poll::Ready(unsafe { this.take_parts().outputs::<true>() })
     }
 }
 
@@ -281,8 +289,10 @@ impl<P: Parts> Drop for Wait<'_, P> {
             if this.progress == Progress::Unstarted {
                 drop(this.take_parts());
             } else {
+                // An orphan is dropped where no worker is.
+                let sink = Worker::current().map(|worker| worker.runtime().config.on_panic.clone());
                 // SAFETY: a body is dropped only when no child is left, and a local one at home.
-                drop(unsafe { discard(this.take_parts()) });
+                drop(unsafe { discard(this.take_parts(), &sink.unwrap_or_default()) });
             }
         }
         if self.progress != Progress::Taken {

@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 use std::mem::ManuallyDrop;
 
-use super::child::{Child, Erase, Parts};
+use super::child::{Child, Erase, Kind, Parts};
 use super::extra::Options;
 use super::fork::Wait;
 
@@ -80,7 +80,7 @@ impl<M, C: LocalChildren<M, Output: Send> + Send> Children<M> for C {}
 #[track_caller]
 pub(crate) fn group<P: Parts>(parts: P, erase: Erase) -> Child<P::Output> {
     // SAFETY: the wait is itself the job's body. Whoever gave `erase` answers for the rest.
-    Child::future(unsafe { Wait::new(parts) }, erase).grouped()
+    Child::of_kind(unsafe { Wait::new(parts) }, Kind::Group, erase)
 }
 
 impl Erase {
@@ -115,9 +115,9 @@ pub(crate) type Unsendable<'a, T> = Unstarted<'a, T, *mut ()>;
 impl<'a, T: Send> Sendable<'a, T> {
     #[inline(always)]
     #[track_caller]
-    pub(crate) fn new(future: impl Future<Output = T> + Send + 'a) -> Self {
+    pub(crate) fn new(future: impl Future<Output = T> + Send + 'a, kind: Kind) -> Self {
         // SAFETY: the type keeps the lifetime, and the future is `Send`.
-        Self { child: Child::future(future, unsafe { Erase::new() }), body: PhantomData }
+        Self { child: Child::of_kind(future, kind, unsafe { Erase::new() }), body: PhantomData }
     }
 
     #[inline(always)]
@@ -131,9 +131,9 @@ impl<'a, T: Send> Sendable<'a, T> {
 impl<'a, T> Unsendable<'a, T> {
     #[inline]
     #[track_caller]
-    pub(crate) fn future(future: impl Future<Output = T> + 'a) -> Self {
+    pub(crate) fn future(future: impl Future<Output = T> + 'a, kind: Kind) -> Self {
         // SAFETY: the type keeps the lifetime, and the job is marked as local.
-        Self { child: Child::future(future, unsafe { Erase::new() }).local(), body: PhantomData }
+        Self { child: Child::of_kind(future, kind, unsafe { Erase::new() }).local(), body: PhantomData }
     }
 
     #[inline]
@@ -145,12 +145,6 @@ impl<'a, T> Unsendable<'a, T> {
 }
 
 impl<T, S> Unstarted<'_, T, S> {
-    /// Names the job after the function that its future was written in.
-    #[inline(always)]
-    pub(crate) fn named(self) -> Self {
-        Self { child: self.child.named(), body: PhantomData }
-    }
-
     /// Makes the job a group: it shows nowhere, and hands its options down to its children.
     #[inline(always)]
     #[track_caller]

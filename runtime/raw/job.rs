@@ -10,6 +10,7 @@
 
 use std::alloc::Layout;
 use std::cell::Cell;
+use std::mem::MaybeUninit;
 use std::ptr::{self, NonNull};
 
 use super::extra::Extra;
@@ -61,8 +62,10 @@ pub(super) const DONE: u64 = 1 << 13;
 pub(super) const DETACHED: u64 = 1 << 14;
 /// The owner has let go: the last [`JobRef`] frees the memory.
 pub(super) const RELEASED: u64 = 1 << 15;
-/// With [`LISTED`], 16 bits from here name the worker whose list it is in.
-pub(super) const LIST_SHIFT: u32 = 16;
+/// A root's handle has stored a waker.
+pub(super) const AWAITED: u64 = 1 << 16;
+/// With [`LISTED`], the bits from here up to [`REF`] name the worker whose list it is in.
+pub(super) const LIST_SHIFT: u32 = 17;
 /// The upper half counts [`JobRef`]s.
 pub(super) const REF: u64 = 1 << 32;
 
@@ -104,8 +107,9 @@ pub(super) struct Header {
     /// With [`LISTED`], its key in that list. Written under the list's lock.
     pub(super) list_key: Cell<u32>,
     /// Until the job starts, its holder may use this to link it into a list.
-    pub(super) parent: Cell<Option<Job>>,
-    pub(super) tree: Cell<TreeRef>,
+    parent: Cell<MaybeUninit<Option<Job>>>,
+    /// This and `parent` are written when the job is started, and not read before.
+    tree: Cell<MaybeUninit<TreeRef>>,
 }
 
 impl Header {
@@ -117,8 +121,8 @@ impl Header {
             extra: Cell::new(extra),
             awaited: AtomicI32::new(0),
             list_key: Cell::new(0),
-            parent: Cell::new(None),
-            tree: Cell::new(TreeRef::NONE),
+            parent: Cell::new(MaybeUninit::uninit()),
+            tree: Cell::new(MaybeUninit::uninit()),
         }
     }
 }
@@ -178,18 +182,30 @@ impl Job {
 
     #[inline(always)]
     pub(super) fn parent(self) -> Option<Job> {
-        self.header().parent.get()
+        // SAFETY: see the field.
+        unsafe { self.header().parent.get().assume_init() }
     }
 
     #[inline(always)]
     pub(super) fn tree(self) -> TreeRef {
-        self.header().tree.get()
+        // SAFETY: see the field.
+        unsafe { self.header().tree.get().assume_init() }
     }
 
     #[inline(always)]
     pub(super) fn adopt(self, parent: Option<Job>, tree: TreeRef) {
-        self.header().parent.set(parent);
-        self.header().tree.set(tree);
+        self.set_parent(parent);
+        self.set_tree(tree);
+    }
+
+    #[inline(always)]
+    pub(super) fn set_parent(self, parent: Option<Job>) {
+        self.header().parent.set(MaybeUninit::new(parent));
+    }
+
+    #[inline(always)]
+    pub(super) fn set_tree(self, tree: TreeRef) {
+        self.header().tree.set(MaybeUninit::new(tree));
     }
 
     #[inline(always)]

@@ -33,6 +33,7 @@ where
     join_any((a, b))
 }
 
+#[cold]
 #[inline(never)]
 #[track_caller]
 fn join_any<M, C: LocalChildren<M>>(children: C) -> C::Output {
@@ -47,7 +48,7 @@ fn join_closures<RA, RB: Send, B: FnOnce() -> RB + Send>(
     b: B,
 ) -> (RA, RB) {
     let blocker = Blocker::new(worker.runtime(), running.tree());
-    let parent = blocker.start(running.tree().priority());
+    let parent = blocker.start();
     let mut memory = MaybeUninit::<Memory<B, RB>>::uninit();
     // SAFETY: nothing below returns or unwinds before the job has been taken back or has finished.
     let second = unsafe { Body::<AsClosure, B>::write(memory.as_mut_ptr(), b, VISIBLE | CLOSURE, None) };

@@ -1,7 +1,9 @@
 //! A vector of children. It is queued as one range, which is halved until a piece is a handful, so
 //! its members become jobs on the workers that run them, a few at a time.
 
-use super::child::{Child, Erase, Parts};
+use std::mem::MaybeUninit;
+
+use super::child::{Child, Erase, Kind, Parts};
 use super::fork::Wait;
 use super::grammar::{LocalChildren, group};
 use super::job::Job;
@@ -40,7 +42,7 @@ impl<P: Parts> List<P> {
             let filled = run(Draining::new(&mut members), room, erase).await;
             filled.finish().claim(outputs)
         };
-        Self::Range(Child::future(whole, erase).grouped())
+        Self::Range(Child::of_kind(whole, Kind::Group, erase))
     }
 
     #[inline]
@@ -62,10 +64,13 @@ fn run<'a, M, C: LocalChildren<M>>(
 ) -> impl Future<Output = Filling<'a, C::Output>> {
     async move {
         if members.len() <= HANDFUL {
-            let parts: [_; HANDFUL] = std::array::from_fn(|_| members.next().map(|member| member.into_parts(erase)));
+            let mut handful = Handful { len: 0, parts: [const { MaybeUninit::uninit() }; HANDFUL], room };
+            while let Some(member) = members.next() {
+                handful.parts[handful.len].write(member.into_parts(erase));
+                handful.len += 1;
+            }
             // SAFETY: it is awaited directly in a job's body.
-            room.extend(unsafe { Wait::new(parts) }.await.into_iter().flatten());
-            return room;
+            return unsafe { Wait::new(handful) }.await;
         }
         let middle = (members.len() / 2).next_multiple_of(HANDFUL);
         let ((left, right), right_room) = (members.split_at(middle), room.split_off(middle));
@@ -82,7 +87,67 @@ fn piece<'a, M, C: LocalChildren<M>>(
     room: Filling<'a, C::Output>,
     erase: Erase,
 ) -> Child<Filling<'a, C::Output>> {
-    Child::future(run(members, room, erase), erase).grouped()
+    Child::of_kind(run(members, room, erase), Kind::Group, erase)
+}
+
+/// The jobs of a few members, and where their outputs go.
+struct Handful<'a, P: Parts> {
+    /// How many of `parts`, from the start, there are.
+    len: usize,
+    parts: [MaybeUninit<P>; HANDFUL],
+    room: Filling<'a, P::Output>,
+}
+
+impl<P: Parts> Handful<'_, P> {
+    #[inline(always)]
+    fn parts(&self) -> impl DoubleEndedIterator<Item = &P> {
+        // SAFETY: see `len`.
+        self.parts[..self.len].iter().map(|part| unsafe { part.assume_init_ref() })
+    }
+}
+
+/// Moves the first `len` parts out. The iterator is run to its end.
+#[inline(always)]
+fn drain<'a, P>(parts: &'a [MaybeUninit<P>], len: &mut usize) -> impl Iterator<Item = P> + use<'a, P> {
+    // SAFETY: that many were there, and with a length of zero nothing else uses them.
+    parts[..std::mem::take(len)].iter().map(|part| unsafe { part.assume_init_read() })
+}
+
+impl<'a, P: Parts> Parts for Handful<'a, P> {
+    type Output = Filling<'a, P::Output>;
+
+    #[inline(always)]
+    fn each(&self, visit: &mut impl FnMut(Job)) {
+        for part in self.parts() {
+            part.each(visit);
+        }
+    }
+
+    #[inline(always)]
+    fn each_back(&self, visit: &mut impl FnMut(Job)) {
+        for part in self.parts().rev() {
+            part.each_back(visit);
+        }
+    }
+
+    fn into_jobs(mut self, visit: &mut impl FnMut(Job)) {
+        drain(&self.parts, &mut self.len).for_each(|part| part.into_jobs(visit));
+    }
+
+    #[inline(always)]
+    unsafe fn outputs<const PLAIN: bool>(mut self) -> Self::Output {
+        let mut room = self.room.split_off(0);
+        // SAFETY: the caller's promise covers each part.
+        room.extend(drain(&self.parts, &mut self.len).map(|part| unsafe { part.outputs::<PLAIN>() }));
+        room
+    }
+}
+
+impl<P: Parts> Drop for Handful<'_, P> {
+    #[inline]
+    fn drop(&mut self) {
+        drain(&self.parts, &mut self.len).for_each(drop);
+    }
 }
 
 /// Does the same to either kind of list.

@@ -32,7 +32,14 @@ per_thread! {
 
 #[inline(always)]
 pub(super) fn chosen_allocator() -> Option<Allocator> {
-    CHOSEN.with(Cell::get)
+    // `try_with`, here and on other hot paths, because `with` is not inlined across crates.
+    CHOSEN.try_with(Cell::get).unwrap_or(None)
+}
+
+/// Nonzero if an allocator has been chosen.
+#[inline(always)]
+pub(super) fn chosen_allocator_bits() -> usize {
+    chosen_allocator().map_or(0, |allocator| std::ptr::from_ref(allocator).addr())
 }
 
 /// Runs `make` with the jobs that it makes taken from `allocator`.
@@ -82,6 +89,7 @@ pub(super) unsafe fn free(block: NonNull<u8>, class: usize, layout: &Layout) {
 }
 
 #[cold]
+#[inline(never)]
 unsafe fn free_uncached(block: NonNull<u8>, class: usize, layout: &Layout) {
     #[cfg(pooled)]
     if class != 0 {
@@ -112,10 +120,24 @@ pub(super) unsafe fn drop_boxed<T>(block: NonNull<T>) {
     }
 }
 
-/// Called before a thread rests: after a burst, its cached blocks would keep whole slabs mapped.
-pub(super) fn release_surplus() {
+/// After a burst, hands over the calling thread's cached blocks, which would keep whole slabs mapped.
+/// True if there has been a burst.
+#[inline]
+pub(super) fn release_surplus() -> bool {
     #[cfg(pooled)]
-    cache::release(super::depot::has_surplus);
+    if super::depot::has_any_surplus() {
+        cache::release(super::depot::has_surplus);
+        return true;
+    }
+    false
+}
+
+/// After a burst, gives memory back to the system. It takes a while, so a worker does it when idle.
+pub(super) fn trim() {
+    #[cfg(pooled)]
+    if release_surplus() {
+        (0..CLASSES).filter(|&class| super::depot::has_surplus(class)).for_each(super::depot::trim);
+    }
 }
 
 #[cfg(pooled)]
@@ -124,6 +146,7 @@ mod cache {
     use std::ptr::{self, NonNull};
 
     use super::super::depot;
+    use super::super::worker::Worker;
     use super::{CLASSES, LINE};
 
     type Block = NonNull<u8>;
@@ -172,17 +195,21 @@ mod cache {
 
     #[inline(always)]
     pub(super) fn take(class: usize) -> Block {
-        let cached = STACKS.with(|stacks| {
+        let cached = STACKS.try_with(|stacks| {
             let stack = &stacks[class];
             let last = stack.len.get().checked_sub(1)?;
             stack.len.set(last);
             // SAFETY: `last` was below the length.
             Some(unsafe { stack.blocks.get().add(last as usize).read() })
         });
-        cached.unwrap_or_else(|| take_from_empty(class))
+        match cached {
+            Ok(Some(block)) => block,
+            _ => take_from_empty(class),
+        }
     }
 
     #[cold]
+    #[inline(never)]
     fn take_from_empty(class: usize) -> Block {
         let batch = batch(class);
         STACKS.with(|stacks| {
@@ -199,7 +226,7 @@ mod cache {
     /// `class` is below `CLASSES`.
     #[inline(always)]
     pub(super) unsafe fn try_give(block: Block, class: usize) -> bool {
-        STACKS.with(|stacks| {
+        let given = STACKS.try_with(|stacks| {
             // SAFETY: the caller's promise.
             let stack = unsafe { stacks.get_unchecked(class) };
             let len = stack.len.get();
@@ -210,7 +237,8 @@ mod cache {
                 stack.len.set(len + 1);
             }
             has_room
-        })
+        });
+        given.unwrap_or(false)
     }
 
     pub(super) fn give_to_full(block: Block, class: usize) {
@@ -226,6 +254,9 @@ mod cache {
                 blocks.push(block);
             });
         });
+        if depot::has_surplus(class) && Worker::current().is_none() {
+            depot::trim(class);
+        }
     }
 
     pub(super) fn release(wanted: impl Fn(usize) -> bool) {

@@ -50,7 +50,7 @@ mod work;
 mod worker;
 
 pub(crate) use blocker::Meanwhile;
-pub(crate) use child::{Child, Erase, for_each_tuple, inherit};
+pub(crate) use child::{Child, Erase, Kind, for_each_tuple, inherit};
 pub(crate) use extra::Options;
 pub(crate) use fork::Wait;
 pub use grammar::{Children, LocalChildren, Token};

@@ -11,7 +11,8 @@ use slab::Slab;
 
 use super::blocked;
 use super::child::Child;
-use super::job::{CLOSURE, DETACHED, DONE, EMPTY, Job, JobRef, REF, RELEASED, ROOT, payload};
+use super::deque::Entry;
+use super::job::{AWAITED, CLOSURE, DETACHED, DONE, EMPTY, Header, Job, JobRef, REF, RELEASED, ROOT, payload};
 use super::panic::Payload;
 use super::shared::Shared;
 use super::tree::{self, Tree, TreeRef};
@@ -73,12 +74,16 @@ pub(crate) enum Failure {
 
 /// A started job's result, to be taken once. Dropping it detaches the job.
 pub(crate) struct RawHandle<T> {
-    counted: JobRef,
-    taken: bool,
-    /// The waker may still be stored.
-    waiting: bool,
+    /// A counted job, with the two flags below in its low bits: a coroutine, which may hold one of
+    /// these, then fits two registers.
+    tagged: NonNull<Header>,
     output: PhantomData<T>,
 }
+
+/// The result has been taken.
+const TAKEN: usize = 1;
+/// A waker may still be stored.
+const WAITING: usize = 2;
 
 // SAFETY: the output moves to the thread that has the handle; all else that it touches is atomic or locked.
 unsafe impl<T: Send> Send for RawHandle<T> {}
@@ -87,22 +92,28 @@ unsafe impl<T: Send> Sync for RawHandle<T> {}
 impl<T> Unpin for RawHandle<T> {}
 
 impl<T> RawHandle<T> {
-    /// Makes `child` a root. The caller must start the returned job, with its tree, exactly once.
+    /// Makes `child` a root. The caller must start the returned job exactly once.
     #[inline]
-    pub(super) fn attach(child: Child<T>, runtime: &Shared, priority: Priority) -> (Self, Job, TreeRef) {
+    pub(super) fn attach(child: Child<T>, runtime: &Shared) -> (Self, Job) {
         let job = child.into_job();
         let root = memory::boxed(Root { tree: Tree::root(job, runtime), state: Lock::default() });
-        let tree = TreeRef::new(root.as_ptr().cast(), priority);
-        job.adopt(None, tree);
+        job.adopt(None, TreeRef::new(root.as_ptr().cast(), Priority::Normal));
         job.prepare(|state| (state | ROOT | RELEASED) + 2 * REF);
-        // SAFETY: one of the two counts is the handle's.
-        let counted = unsafe { JobRef::from_counted(job) };
-        (Self { counted, taken: false, waiting: false, output: PhantomData }, job, tree)
+        (Self { tagged: NonNull::new(job.as_ptr()).expect("a job has an address"), output: PhantomData }, job)
     }
 
     #[inline]
     pub(super) fn job(&self) -> Job {
-        self.counted.job()
+        // SAFETY: the handle has a count on the job.
+        unsafe { Job::from_ptr(self.tagged.as_ptr().map_addr(|address| address & !(TAKEN | WAITING))) }
+    }
+
+    fn has(&self, flag: usize) -> bool {
+        self.tagged.addr().get() & flag != 0
+    }
+
+    fn set(&mut self, flag: usize) {
+        self.tagged = self.tagged.map_addr(|address| address | flag);
     }
 
     #[inline]
@@ -116,7 +127,7 @@ impl<T> RawHandle<T> {
     }
 
     pub(crate) fn is_taken(&self) -> bool {
-        self.taken
+        self.has(TAKEN)
     }
 
     pub(crate) fn cancel(&self) {
@@ -130,13 +141,14 @@ impl<T> RawHandle<T> {
     pub(crate) fn try_take(&mut self) -> Option<Result<T, Failure>> {
         let job = self.job();
         let state = job.state();
-        if state & DONE == 0 || std::mem::replace(&mut self.taken, true) {
+        if state & DONE == 0 || self.has(TAKEN) {
             return None;
         }
+        self.set(TAKEN);
         if state & EMPTY != 0 {
             return Some(Err(job.take_panic().map_or(Failure::Cancelled, |it| Failure::Panicked(it.into_payload()))));
         }
-        // SAFETY: the job is done, so its output is the handle's, and `taken` keeps it from a second read.
+        // SAFETY: the job is done, so its output is the handle's, and the flag keeps it from a second read.
         Some(Ok(unsafe { payload::<T>(job).read() }))
     }
 
@@ -154,12 +166,32 @@ impl<T> RawHandle<T> {
         self.try_take().map_or(Poll::Pending, Poll::Ready)
     }
 
-    /// The caller then looks again: the job sets `DONE` before it takes the lock.
+    /// Runs the job here if it is still at an end of this worker's backlog. Only for a body that has
+    /// nothing to do but await this handle: any other poll must not take as long as the job does.
+    #[inline]
+    pub(crate) fn help(&self) {
+        let (job, Some((worker, running))) = (self.job(), Worker::in_job()) else { return };
+        let priority = worker.deque.priority.get();
+        // A job that a handle can cancel must be free to go while this one runs on.
+        if self.is_finished() || running.tree().root().is_some() || running.tree().lane() != worker.lane.get() {
+            return;
+        }
+        if worker.may_run_in_place() && worker.open.take_back(priority, Entry::single(job)) {
+            worker.run(job).into_iter().for_each(|next| worker.dispatch(Entry::single(next)));
+            worker.job.set(Some(running));
+        }
+        worker.watch_forks_of(running);
+    }
+
+    /// The caller then looks again: if `DONE` was set before `AWAITED`, nobody wakes it.
     fn register(&mut self, waker: Waker, awaiter: Option<JobRef>) {
-        self.waiting = true;
         let mut state = self.root().state.lock();
         let _replaced = (state.waker.replace(waker), std::mem::replace(&mut state.awaiter, awaiter));
         drop(state);
+        if !self.has(WAITING) {
+            self.set(WAITING);
+            self.job().mark(AWAITED);
+        }
     }
 
     /// Blocks until the job has finished. A worker runs the job's tree meanwhile.
@@ -174,11 +206,13 @@ impl<T> RawHandle<T> {
 impl<T> Drop for RawHandle<T> {
     #[inline]
     fn drop(&mut self) {
-        if self.taken {
+        let job = self.job();
+        // SAFETY: the handle's count is given up here.
+        let _counted = unsafe { JobRef::from_counted(job) };
+        if self.has(TAKEN) {
             return;
         }
-        let job = self.job();
-        if self.waiting {
+        if self.has(WAITING) {
             drop(self.root().take_waker());
         }
         if job.mark(DETACHED) & DONE != 0 {

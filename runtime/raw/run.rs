@@ -21,7 +21,7 @@ impl Extra {
 impl Worker {
     /// Runs a job that the caller holds, and that belongs on this worker. Returns a job that became
     /// ready as a result, which the caller then holds. Never unwinds.
-    #[inline]
+    #[inline(always)]
     pub(super) fn run(&self, job: Job) -> Option<Job> {
         if job.is(IDLE | NOTIFIED) {
             // Before the test for cancelling, whose wake this may be.
@@ -29,12 +29,16 @@ impl Worker {
         }
         self.watch_forks_of(job);
         let status = self.poll(job);
+        if status == Status::Returned && self.finish_simply(job) {
+            self.job.set(None);
+            return None;
+        }
         self.conclude(job, status)
     }
 
     /// Polls a job that the caller holds, unless it must not be. Leaves it as the running job.
     #[inline(always)]
-    pub(super) fn poll(&self, job: Job) -> Status {
+    fn poll(&self, job: Job) -> Status {
         self.job.set(Some(job));
         if job.extra_bits() | job.tree().cancel_bits() | watch::word() == 0 {
             // SAFETY: a job without an `Extra` is queued only with a body and no children left.
@@ -44,7 +48,7 @@ impl Worker {
         }
     }
 
-    fn poll_with_care(&self, job: Job) -> Status {
+    pub(super) fn poll_with_care(&self, job: Job) -> Status {
         if let Some(extra) = job.extra() {
             if extra.stage.get() != Stage::Live {
                 return Status::Ended;
@@ -74,7 +78,7 @@ impl Worker {
     }
 
     /// Does what follows from a poll. Returns a job that became ready, which may be this one.
-    #[inline]
+    #[inline(never)]
     pub(super) fn conclude(&self, job: Job, status: Status) -> Option<Job> {
         self.job.set(None);
         let stage = match status {

@@ -59,8 +59,8 @@ impl Shared {
     pub(crate) fn scope<'env, R>(&self, body: impl for<'scope> FnOnce(&'scope Scope<'scope, 'env>) -> R) -> R {
         let visit = Visit::for_blocking_call(self);
         let worker = visit.worker();
-        let (blocker, priority) = Blocker::under(self, worker);
-        let parent = blocker.start(priority);
+        let blocker = Blocker::under(self, worker);
+        let parent = blocker.start();
         parent.ensure_extra();
         let owner = worker.map_or(ptr::null(), ptr::from_ref);
         let raw = RawScope { parent, owner, open: Cell::new(true), invariant: PhantomData };

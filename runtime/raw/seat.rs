@@ -49,7 +49,13 @@ impl Drop for Seat<'_> {
             let (runtime, index) = (worker.runtime(), worker.index);
             // Pairs with `take_seat`, and hands over the worker's cells.
             worker.holder.store(0, Release);
-            memory::release_surplus();
+            if memory::release_surplus() {
+                // An idle worker trims before it parks again, and has more time for it.
+                match runtime.started() > 1 && runtime.life() != Life::Ended {
+                    true => runtime.slot(1).unpark(),
+                    false => memory::trim(),
+                }
+            }
             if index == 0 && runtime.home.is_some() {
                 runtime.call_home_if_needed();
                 runtime.notify_waiters();

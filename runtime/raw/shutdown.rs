@@ -126,9 +126,13 @@ impl Shared {
     pub(super) fn root_finished(&self, worker: &Worker, is_loose: bool) {
         let finished = &worker.roots.finished[usize::from(is_loose)];
         finished.store(finished.load(Relaxed) + 1, Release);
-        fence(SeqCst);
-        if self.life() != Life::Running && !self.has_roots(is_loose) {
-            self.notify_waiters();
+        // Pairs with the heavy fence in `end`: either that thread sees the count, or this one the life.
+        membarrier2::light();
+        if self.life() != Life::Running {
+            fence(SeqCst);
+            if !self.has_roots(is_loose) {
+                self.notify_waiters();
+            }
         }
     }
 
@@ -230,6 +234,7 @@ impl Shared {
     /// All four steps. Returns the panic of a job that was scheduled outside any job.
     fn end(&self) -> Option<Box<Panic>> {
         self.terminate();
+        membarrier2::heavy();
         self.wait_until(true, || !self.has_loose_work());
         if self.advance(Life::Closed) {
             self.wake_suspended();

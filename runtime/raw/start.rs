@@ -12,7 +12,7 @@ use super::worker::Worker;
 use super::{Options, child};
 use crate::pool::{Priority, Queue};
 
-/// Who has started a root without a parent.
+/// Who has started a root.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Starter {
     Spawn,
@@ -86,7 +86,7 @@ impl Shared {
     {
         let child = self.one_job(children);
         let (worker, running) = self.caller();
-        let (handle, job, tree) = RawHandle::attach(child, self, priority_of(running));
+        let (handle, job) = RawHandle::attach(child, self);
         match running {
             Some(parent) => parent.ensure_extra().pending.add_as_holder(),
             None if self.admit_scheduled() => {}
@@ -95,7 +95,7 @@ impl Shared {
                 return handle;
             }
         }
-        self.start_scheduled(worker, job, running, tree.loose());
+        self.start_scheduled(worker, job, running, inherited(job, running, Starter::Spawn));
         handle
     }
 
@@ -133,7 +133,7 @@ impl Shared {
 
     #[inline]
     fn start_root<T>(&self, child: Child<T>, starter: Starter) -> RawHandle<T> {
-        let (handle, job, _) = RawHandle::attach(child, self, Priority::Normal);
+        let (handle, job) = RawHandle::attach(child, self);
         if !self.launch(job, starter) {
             refuse(job);
         }
@@ -143,7 +143,7 @@ impl Shared {
     /// Queues a checked root without a parent, unless the runtime has closed.
     pub(super) fn launch(&self, job: Job, starter: Starter) -> bool {
         let (worker, running) = self.caller();
-        set_root_tree(job, running, starter);
+        job.set_tree(job.tree_under(inherited(job, running, starter)));
         let admitted = self.admit_root(running.and(worker), job.tree().is_loose());
         if admitted {
             job.note_cause();
@@ -153,16 +153,12 @@ impl Shared {
     }
 }
 
-fn priority_of(job: Option<Job>) -> Priority {
-    job.map_or(Priority::Normal, |job| job.tree().priority())
-}
-
-/// Gives a root what it inherits from the job that is `running`.
+/// What a root inherits from the job that is `running`, or from none.
 #[inline]
-pub(super) fn set_root_tree(job: Job, running: Option<Job>, starter: Starter) {
-    let tree = TreeRef::new(job.tree().as_ptr(), priority_of(running));
-    let is_owed = starter == Starter::Poll && running.is_some_and(|running| !running.tree().is_loose());
-    job.header().tree.set(job.tree_under(if is_owed { tree } else { tree.loose() }));
+fn inherited(root: Job, running: Option<Job>, starter: Starter) -> TreeRef {
+    let outer = running.map_or(TreeRef::NONE.loose(), Job::tree);
+    let tree = outer.all_for(root.tree().as_ptr());
+    if starter == Starter::Poll { tree } else { tree.loose() }
 }
 
 /// Finishes, as cancelled, a root that the caller holds and the runtime does not know of.
@@ -184,6 +180,6 @@ pub(crate) fn continuation<M, C: Children<M, Output: 'static> + 'static>(childre
     );
     let job = worker.runtime().one_job(children).into_job();
     job.prepare(|state| state | SCHEDULED | CONTINUATION);
-    job.header().tree.set(job.tree_under(running.tree().loose()));
+    job.set_tree(job.tree_under(running.tree().loose()));
     running.ensure_extra().continuations.push_back(job);
 }

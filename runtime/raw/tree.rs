@@ -16,7 +16,7 @@ use super::waker;
 use super::worker::Worker;
 use crate::pool::Priority;
 use crate::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use crate::sync::atomic::{AtomicBool, AtomicU32};
+use crate::sync::atomic::{AtomicU8, AtomicU32};
 
 /// What a tree hangs from.
 #[derive(Clone, Copy)]
@@ -29,8 +29,8 @@ pub(super) union Link {
 
 #[repr(C, align(8))]
 pub(super) struct Tree {
-    /// Set with `Release`, before the tree's jobs are woken.
-    cancelled: AtomicBool,
+    /// A flag, set with `Release` before the tree's jobs are woken.
+    cancelled: AtomicU8,
     is_root: bool,
     /// The last blocked wait that this tree was found to be part of; see [`kin`](super::kin).
     pub(super) part_of: AtomicU32,
@@ -42,7 +42,7 @@ pub(super) struct Tree {
 impl Tree {
     #[inline(always)]
     fn new(is_root: bool, link: Link, runtime: *const Shared) -> Self {
-        Self { cancelled: AtomicBool::new(false), is_root, part_of: AtomicU32::new(0), link, runtime }
+        Self { cancelled: AtomicU8::new(0), is_root, part_of: AtomicU32::new(0), link, runtime }
     }
 
     #[inline(always)]
@@ -60,7 +60,8 @@ impl Tree {
 pub(super) struct TreeRef(*const Tree);
 
 impl TreeRef {
-    pub(super) const NONE: Self = Self(ptr::null());
+    /// What is outside every tree: it has normal priority, and is not loose.
+    pub(super) const NONE: Self = Self(ptr::without_provenance(Priority::Normal as usize));
     const PRIORITY: usize = 3;
     /// The job or an ancestor was scheduled or spawned, so `terminate` cancels it.
     const LOOSE: usize = 4;
@@ -69,6 +70,18 @@ impl TreeRef {
     #[inline(always)]
     pub(super) fn new(tree: *const Tree, priority: Priority) -> Self {
         Self(tree.map_addr(|address| address | priority as usize))
+    }
+
+    /// `tree`, with the priority that this has.
+    #[inline(always)]
+    pub(super) fn priority_for(self, tree: *const Tree) -> Self {
+        Self(tree.map_addr(|address| address | self.0.addr() & Self::PRIORITY))
+    }
+
+    /// `tree`, with all that children inherit from this.
+    #[inline(always)]
+    pub(super) fn all_for(self, tree: *const Tree) -> Self {
+        Self(tree.map_addr(|address| address | self.0.addr() & Self::TAGS))
     }
 
     #[inline(always)]
@@ -124,7 +137,7 @@ impl TreeRef {
         match self.root() {
             Some(root) => root.job().parent().map(Job::tree),
             // SAFETY: the tree is not a root.
-            None => Some(unsafe { self.get().link.outer }).filter(|outer| !outer.0.is_null()),
+            None => Some(unsafe { self.get().link.outer }).filter(|outer| !outer.as_ptr().is_null()),
         }
     }
 
@@ -138,14 +151,13 @@ impl TreeRef {
     #[inline]
     pub(super) fn is_cancelled(self) -> bool {
         let life = self.runtime().life();
-        self.get().cancelled.load(Acquire)
-            || life >= Life::Terminated && self.is_loose()
-            || life >= Life::Closed && self.get().is_root
+        self.get().cancelled.load(Acquire) != 0
+            || life != Life::Running && (self.is_loose() || life >= Life::Closed && self.get().is_root)
     }
 
     /// Makes the tree's jobs see that they are cancelled, without waking any.
     pub(super) fn set_cancelled(self) {
-        self.get().cancelled.store(true, Release);
+        self.get().cancelled.store(1, Release);
     }
 }
 
@@ -164,7 +176,7 @@ pub(super) fn list(worker: &Worker, job: Job) {
 pub(super) fn list_nested(worker: &Worker, job: Job) {
     let Some((outer, root)) = job.tree().outer().and_then(|outer| Some((outer, outer.root()?))) else { return };
     list_in_root(worker, root, Some(job));
-    if outer.get().cancelled.load(Acquire) {
+    if outer.get().cancelled.load(Acquire) != 0 {
         job.tree().set_cancelled();
     }
 }
@@ -203,7 +215,7 @@ pub(super) fn unlist(job: Job, state: u64) {
     let around = if state & ROOT == 0 { Some(job.tree()) } else { job.tree().outer() };
     match around.and_then(TreeRef::root) {
         Some(root) => remove(root.state.lock().members.get_or_insert_default()),
-        None => remove(&mut job.tree().runtime().slot(usize::from((state >> LIST_SHIFT) as u16)).suspended.lock()),
+        None => remove(&mut job.tree().runtime().slot((state as u32 >> LIST_SHIFT) as usize).suspended.lock()),
     }
 }
 

@@ -258,6 +258,26 @@ impl Worker {
     /// Starts a new strand from this worker's own backlogs, most urgent first, and yielded jobs last.
     #[inline]
     pub(super) fn take_waiting(&self) -> Option<Job> {
+        let (bound, open) = (self.bound.contents(), self.open.contents());
+        // Nearly always there is one queue to choose from, or none.
+        if self.runtime().injector.is_empty() && !self.runtime().urgent.load(Relaxed) {
+            let backlog = match (bound.is_empty(), open.is_empty()) {
+                (true, true) => return None,
+                (false, true) if bound.is_only(Priority::Normal, Queue::Ready) => &self.bound,
+                (true, false) if open.is_only(Priority::Normal, Queue::Ready) && self.may_start(Priority::Normal) => {
+                    &self.open
+                }
+                _ => return self.choose_waiting(),
+            };
+            return backlog
+                .pop(Priority::Normal, Queue::Ready)
+                .map(Entry::job)
+                .inspect(|_| self.begin_strand(Priority::Normal));
+        }
+        self.choose_waiting()
+    }
+
+    fn choose_waiting(&self) -> Option<Job> {
         let take =
             |priority, sources| (sources != 0).then(|| self.take(priority, sources, &self.turns.cursor)).flatten();
         let (high, normal) = (self.sources(Priority::High), self.sources(Priority::Normal));

@@ -5,6 +5,7 @@ use std::task::{RawWaker, RawWakerVTable, Waker};
 
 use super::job::{IDLE, Job, JobRef, NOTIFIED};
 use super::route;
+use super::worker::Worker;
 
 static VTABLE: RawWakerVTable = RawWakerVTable::new(clone, wake_and_drop, wake_by_ref, drop_waker);
 
@@ -25,10 +26,30 @@ pub(super) fn job_of(waker: &Waker) -> Option<Job> {
 /// Makes `job` poll again, if it has not finished.
 #[inline]
 pub(super) fn wake(job: Job) {
-    // Always a write, so that the next poll sees what the waking thread did before.
-    if job.mark(NOTIFIED) & (IDLE | NOTIFIED) == IDLE {
+    if notify(job) {
         route::enqueue_woken(job);
     }
+}
+
+/// Like [`wake`], but gives the job to the caller to run next, if it is of that worker's runtime.
+#[inline]
+pub(super) fn wake_for(job: Job, worker: &Worker) -> Option<Job> {
+    if !notify(job) {
+        return None;
+    }
+    if !std::ptr::eq(job.tree().runtime(), worker.runtime()) {
+        route::enqueue_woken(job);
+        return None;
+    }
+    job.note_cause();
+    Some(job)
+}
+
+/// True if the caller now holds the job.
+#[inline]
+fn notify(job: Job) -> bool {
+    // Always a write, so that the next poll sees what the waking thread did before.
+    job.mark(NOTIFIED) & (IDLE | NOTIFIED) == IDLE
 }
 
 unsafe fn job(data: *const ()) -> Job {

@@ -65,6 +65,11 @@ impl Worker {
                 ready = self.run(job);
             }
         }
+        self.wrap_up(ready);
+    }
+
+    /// Puts all that the strand has made ready on its stacks, before it is left or shelved.
+    fn wrap_up(&self, ready: Option<Job>) {
         ready.into_iter().chain(self.pay()).for_each(|job| self.dispatch(Entry::single(job)));
     }
 
@@ -76,7 +81,7 @@ impl Worker {
             if ready.is_none() && !self.may_pop() && self.countdown.get() >= 0 {
                 self.end_turn();
             } else if let Some(rival) = self.rival() {
-                ready.into_iter().for_each(|job| self.dispatch(Entry::single(job)));
+                self.wrap_up(ready);
                 return self.switch_to(rival);
             }
         }
@@ -178,10 +183,9 @@ impl Worker {
                     break;
                 }
             }
-            memory::release_surplus();
             if self.is_retired() {
                 self.stop_searching(std::mem::take(&mut searching));
-                self.park();
+                self.rest();
             } else {
                 self.sleep(searching, done);
                 searching = true;
@@ -190,6 +194,11 @@ impl Worker {
         self.stop_searching(searching);
         self.set_busy(true);
         found
+    }
+
+    fn rest(&self) {
+        memory::trim();
+        self.park();
     }
 
     fn stop_searching(&self, searching: bool) {
@@ -263,7 +272,7 @@ impl Worker {
                 || Priority::ALL.into_iter().any(|priority| self.may_start(priority) && runtime.has_open_work(priority))
         };
         while !done() && !self.is_retired() && !has_work() && runtime.sleep.is_asleep(self.index, Sleeper::Idle) {
-            self.park();
+            self.rest();
         }
         runtime.sleep.get_up(self.index, Sleeper::Idle);
     }

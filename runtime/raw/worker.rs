@@ -129,8 +129,6 @@ pub(super) struct Worker {
     pub(super) stack_floor: Cell<usize>,
     /// Finished scheduled children of one parent (`None` is the runtime) that it has not been told of.
     pub(super) owed: Cell<(Option<Job>, u64)>,
-    /// The generator being resumed in place; see [`fiber`](super::fiber).
-    pub(super) handoff: Cell<*const ()>,
     /// The depth-first stack of jobs bound to this worker, beside the deque.
     pub(super) kept: RefCell<Vec<Entry>>,
     pub(super) turns: Turns,
@@ -163,7 +161,6 @@ impl Worker {
             runtime,
             stack_floor: Cell::new(usize::MAX),
             owed: Cell::new((None, 0)),
-            handoff: Cell::new(ptr::null()),
             kept: RefCell::default(),
             turns: Turns::default(),
             seen: RefCell::default(),
@@ -192,7 +189,7 @@ impl Worker {
     #[inline(always)]
     pub(super) fn current<'a>() -> Option<&'a Self> {
         // SAFETY: a seat keeps its runtime alive for as long as the pointer is set.
-        unsafe { CURRENT.with(Cell::get).as_ref() }
+        unsafe { CURRENT.try_with(Cell::get).ok()?.as_ref() }
     }
 
     /// The calling thread's worker, if it belongs to `runtime`.
@@ -261,6 +258,7 @@ impl Worker {
     }
 
     /// Makes all of the deque visible to other workers, and tells them.
+    #[cold]
     #[inline(never)]
     pub(super) fn publish(&self) {
         // SAFETY: this is the owner.
