@@ -8,8 +8,8 @@ use super::job::{DONE, Job};
 use super::kin::Kin;
 use super::memory;
 use super::seat::Visit;
+use super::steal::LOOKS_BEFORE_EXPOSING;
 use super::tree::TreeRef;
-use super::work::LOOKS_BEFORE_EXPOSING;
 use super::worker::{Slot, Worker};
 use crate::pool::{Queue, Sleeper, Spin};
 

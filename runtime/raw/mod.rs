@@ -42,6 +42,7 @@ mod shared;
 mod shutdown;
 mod slices;
 mod start;
+mod steal;
 mod thread;
 mod tree;
 mod turns;

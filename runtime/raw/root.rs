@@ -177,7 +177,7 @@ impl<T> RawHandle<T> {
             return;
         }
         if worker.may_run_in_place() && worker.open.take_back(priority, Entry::single(job)) {
-            worker.run(job).into_iter().for_each(|next| worker.dispatch(Entry::single(next)));
+            worker.wrap_up(worker.run(job));
             worker.job.set(Some(running));
         }
         worker.watch_forks_of(running);

@@ -176,6 +176,8 @@ impl Shared {
         }
         let runtime = self.arc();
         builder.spawn(move || {
+            // Wait until this worker, and the others that start with it, are counted.
+            drop(sync::lock(&runtime.threads));
             runtime.pin(index);
             let seat = runtime.take_seat(index).expect("a new worker's seat is free");
             let call = |callback: &Callback| callback.as_ref().map(|it| runtime.config.on_panic.guard(|| it(index)));

@@ -1,0 +1,187 @@
+//! What a worker with nothing to do does: it steals, spins for a moment, and sleeps.
+
+use super::deque::{Entry, Offer};
+use super::job::Job;
+use super::memory;
+use super::worker::{Slot, Worker};
+use crate::pool::{Contents, Priority, Queue, Sleeper, Spin};
+
+/// The most jobs that move from one backlog to another at a time.
+const BATCH: usize = 64;
+/// How many looks a thief gives an owner to publish its private jobs, before it does so itself. With
+/// the pauses doubling, they take about as long as that would.
+pub(super) const LOOKS_BEFORE_EXPOSING: u32 = if cfg!(loom) { 0 } else { 5 };
+
+impl Worker {
+    /// Takes a batch from the injector, and returns its first job.
+    pub(super) fn take_injected(&self) -> Option<Job> {
+        let first = self.runtime().injector.pop()?;
+        self.move_injected(BATCH / 2);
+        self.begin_strand(Priority::Normal);
+        Some(first.job())
+    }
+
+    /// Moves up to `most` jobs from the injector to this worker's backlog.
+    pub(super) fn move_injected(&self, most: usize) {
+        let mut loot = self.loot.borrow_mut();
+        loot.extend(std::iter::from_fn(|| self.runtime().injector.pop()).take(most));
+        let moved = !loot.is_empty();
+        if moved {
+            self.open.extend(Priority::Normal, Queue::Ready, loot.drain(..));
+            loot.shrink_to(1024);
+        }
+        drop(loot);
+        if moved {
+            self.runtime().announce(Priority::Normal);
+        }
+    }
+
+    /// Steals work of this priority and begins a strand with it. A job that has yielded is left alone
+    /// by a thief that `is_busy`.
+    pub(super) fn steal_from(&self, victim: &Slot, priority: Priority, is_busy: bool) -> Option<Job> {
+        let queues = victim.open.contents().queues(priority) & if is_busy { !Queue::Yielded.bit() } else { !0 };
+        let queue = Queue::ALL.into_iter().find(|queue| queues & queue.bit() != 0);
+        let mut loot = self.loot.take();
+        let job = match queue {
+            Some(Queue::Shelved) => victim.open.pop_shelf(priority).and_then(|it| self.unshelve(priority, it, false)),
+            Some(queue) => {
+                victim.open.pop_half(priority, queue, BATCH, &mut loot);
+                if loot.len() > 1 {
+                    self.open.extend(priority, queue, loot.drain(1..));
+                    self.runtime().announce(priority);
+                }
+                loot.pop().map(Entry::job).inspect(|_| self.begin_strand(priority))
+            }
+            None if victim.deque.offer().priority() == Some(priority) => {
+                victim.deque.steal(priority, &mut loot);
+                loot.pop().map(Entry::job).inspect(|_| {
+                    self.begin_strand(priority);
+                    loot.drain(..).for_each(|entry| self.push(entry));
+                })
+            }
+            None => None,
+        };
+        self.loot.replace(loot);
+        job.inspect(|_| self.count_steal())
+    }
+
+    /// Looks for work until there is some or `done`, spinning at first and then asleep.
+    pub(super) fn search(&self, done: &dyn Fn() -> bool) -> Option<Job> {
+        let runtime = self.runtime();
+        self.set_busy(false);
+        let mut searching = false;
+        let found = 'search: loop {
+            let (mut spin, mut hidden_looks) = (Spin::new(runtime.num_threads() > runtime.cpus), 0);
+            loop {
+                if done() {
+                    break 'search None;
+                }
+                if let Some(job) = self.take_waiting().or_else(|| self.look_around(&mut spin, &mut hidden_looks)) {
+                    break 'search Some(job);
+                }
+                if self.is_retired() {
+                    break;
+                }
+                // While nobody sleeps, searching is nobody else's business, and writes nothing shared.
+                if !searching && runtime.sleep.has_sleepers() {
+                    runtime.sleep.start_searching();
+                    searching = true;
+                }
+                if !spin.pause(|| done() || !self.bound.contents().is_empty()) {
+                    break;
+                }
+            }
+            if self.is_retired() {
+                self.stop_searching(std::mem::take(&mut searching));
+                self.rest();
+            } else {
+                self.sleep(searching, done);
+                searching = true;
+            }
+        };
+        self.stop_searching(searching);
+        self.set_busy(true);
+        found
+    }
+
+    fn rest(&self) {
+        memory::trim();
+        self.park();
+    }
+
+    fn stop_searching(&self, searching: bool) {
+        let runtime = self.runtime();
+        if searching && runtime.sleep.stop_searching() {
+            Priority::ALL.into_iter().filter(|&it| runtime.has_open_work(it)).for_each(|it| runtime.announce(it));
+        }
+    }
+
+    /// Steals the most urgent work that was already on offer at the last look. Work that its owner
+    /// takes back sooner is not worth the cache misses of moving it.
+    fn look_around(&self, spin: &mut Spin, hidden_looks: &mut u32) -> Option<Job> {
+        let runtime = self.runtime();
+        let count = runtime.started();
+        let mut seen = self.seen.borrow_mut();
+        seen.resize(count, Default::default());
+        let (mut best, mut fleeting, mut hidden) = (None, false, None);
+        for index in (self.index + 1..count).chain(0..self.index.min(count)) {
+            let slot = runtime.slot(index);
+            let now @ (offer, contents) = (slot.deque.offer(), slot.open.contents());
+            let before = std::mem::replace(&mut seen[index], now);
+            let lasting = |priority| {
+                offer == before.0 && offer.priority() == Some(priority)
+                    || contents == before.1 && contents.queues(priority) != 0
+            };
+            // Work has come and gone, unless this is the first sight of an offer after none.
+            let is_none = |(offer, contents): (Offer, Contents)| offer.priority().is_none() && contents.is_empty();
+            fleeting |= before != now && (is_none(now) || !is_none(before));
+            let Some(priority) = Priority::ALL.into_iter().find(|&it| lasting(it) && self.may_start(it)) else {
+                continue;
+            };
+            if offer.is_hidden() && contents.queues(priority) == 0 {
+                hidden = Some(slot);
+            } else if best.is_none_or(|(_, best)| priority > best) {
+                best = Some((slot, priority));
+                if priority != Priority::Background {
+                    break;
+                }
+            }
+        }
+        drop(seen);
+        if let Some((victim, priority)) =
+            best.filter(|&(_, priority)| priority != Priority::Background || hidden.is_none())
+        {
+            return self.steal_from(victim, priority, false);
+        }
+        if let Some(slot) = hidden {
+            *hidden_looks += 1;
+            if *hidden_looks > LOOKS_BEFORE_EXPOSING {
+                *hidden_looks = 0;
+                slot.deque.expose();
+                return self.steal_from(slot, slot.deque.offer().priority().filter(|&it| self.may_start(it))?, false);
+            }
+        }
+        if fleeting || hidden.is_some() {
+            spin.back_off();
+            spin.stay_awake();
+        }
+        None
+    }
+
+    fn sleep(&self, searching: bool, done: &dyn Fn() -> bool) {
+        let runtime = self.runtime();
+        runtime.sleep.lie_down(self.index, Sleeper::Idle, searching);
+        if searching && !self.may_start(Priority::Background) && runtime.has_open_work(Priority::Background) {
+            // Another searcher may have left that work to this one.
+            runtime.announce(Priority::Background);
+        }
+        let has_work = || {
+            !self.bound.contents().is_empty()
+                || Priority::ALL.into_iter().any(|priority| self.may_start(priority) && runtime.has_open_work(priority))
+        };
+        while !done() && !self.is_retired() && !has_work() && runtime.sleep.is_asleep(self.index, Sleeper::Idle) {
+            self.rest();
+        }
+        runtime.sleep.get_up(self.index, Sleeper::Idle);
+    }
+}
