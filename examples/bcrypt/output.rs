@@ -1,0 +1,48 @@
+//! A file that takes its place only when it is complete, so that an error leaves the old one intact.
+
+use std::io::{BufWriter, Write};
+use std::path::{self, Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use tempfile::NamedTempFile;
+
+pub struct Output {
+    path: PathBuf,
+    draft: BufWriter<NamedTempFile>,
+}
+
+impl Output {
+    pub fn create(path: &Path) -> Result<Self> {
+        let create = || {
+            // A link is followed, and not replaced.
+            let path = if path.exists() { path.canonicalize()? } else { path::absolute(path)? };
+            ensure!(path.is_file() || !path.exists(), "it is not a regular file");
+            let draft = NamedTempFile::new_in(path.parent().unwrap_or(&path))?;
+            Ok(Self { path, draft: BufWriter::new(draft) })
+        };
+        create().with_context(|| cannot_write(path))
+    }
+
+    /// Where the file will be. If one is there already, the path is canonical.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub fn write_line(&mut self, line: &str) -> Result<()> {
+        writeln!(self.draft, "{line}").with_context(|| cannot_write(&self.path))
+    }
+
+    pub fn commit(self) -> Result<()> {
+        let commit = || {
+            let draft = self.draft.into_inner()?;
+            draft.as_file().sync_all()?;
+            draft.persist(&self.path)?;
+            anyhow::Ok(())
+        };
+        commit().with_context(|| cannot_write(&self.path))
+    }
+}
+
+fn cannot_write(path: &Path) -> String {
+    format!("cannot write {}", path.display())
+}
