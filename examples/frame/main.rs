@@ -108,3 +108,27 @@ fn write_png(path: &Path, screen: &[u32]) -> Result<()> {
     writer.finish()?;
     Ok(std::fs::write(path, file)?)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_world_is_the_same_at_any_number_of_threads() {
+        let checksums = [1, 2, 8].map(|threads| {
+            let runtime = Runtime::builder().num_threads(threads).use_current_thread().build().unwrap();
+            let mut game = Game::new(5000);
+            let before = game.world().checksum();
+            runtime.block_on(game.frame());
+            assert_ne!(game.world().checksum(), before);
+            game.world().checksum()
+        });
+        assert_eq!(checksums, [checksums[0]; 3]);
+    }
+
+    #[test]
+    fn percentiles_are_by_nearest_rank() {
+        let times = (1..=200).rev().map(Duration::from_millis).collect();
+        assert_eq!(percentiles(times), "p50 100.00 ms, p90 180.00 ms, p99 198.00 ms, max 200.00 ms");
+    }
+}

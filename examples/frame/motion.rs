@@ -29,13 +29,13 @@ pub fn steer(entity: &Entity, grid: &Grid, step: u32) -> Vec2 {
             friends += friend;
             heading += other.velocity * friend;
             towards += offset * friend;
-            away += offset * (friend - nearness);
+            away += offset * (friend - nearness - nearness * nearness * nearness * 0.5);
         }
     }
     // It has counted itself, so `friends` is at least 1.
     let alignment = heading * (1.0 / friends) - entity.velocity;
     let cohesion = towards * (1.0 / friends);
-    alignment * 0.2 + cohesion * 0.035 + away * 0.03 + (wind(entity.position, step) - entity.velocity) * 0.035
+    alignment * 0.2 + cohesion * 0.012 + away * 0.03 + (wind(entity.position, step) - entity.velocity) * 0.08
 }
 
 /// The change of velocity from the entities that overlap this one: a damped spring for each.

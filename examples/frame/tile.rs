@@ -72,7 +72,7 @@ impl Tile {
             const DOTS: usize = 8;
             for dot in 0..DOTS {
                 let along = dot as f32 / DOTS as f32;
-                let strength = (1.0 - along) * (1.0 - along) * 0.9;
+                let strength = (1.0 - along) * (1.0 - along) * 1.8;
                 add_dot(&mut light, sprite.head + sprite.tail * along - corner, sprite.colour.map(|c| c * strength));
             }
         }
