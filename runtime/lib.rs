@@ -94,6 +94,23 @@ pub use runtime::{
 pub use start::{block_on, continuation, schedule, schedule_with_handle, spawn, spawn_local, with_allocator};
 pub use vgjs_macros::{coro, main, test};
 
+/// Compiles and runs the Rust in the README and in `docs/`.
+#[cfg(doctest)]
+mod manual {
+    #[doc = include_str!("../README.md")]
+    struct Readme;
+    #[doc = include_str!("../docs/guide.md")]
+    struct Guide;
+    #[doc = include_str!("../docs/tracing.md")]
+    struct Tracing;
+    #[doc = include_str!("../docs/from-rayon-and-tokio.md")]
+    struct FromRayonAndTokio;
+    #[doc = include_str!("../docs/architecture.md")]
+    struct Architecture;
+    #[doc = include_str!("../docs/soundness.md")]
+    struct Soundness;
+}
+
 /// What most programs need: `use vgjs::prelude::*;`.
 ///
 /// It leaves out `main` and `test`, which would hide the standard ones, and all of [`blocking`].

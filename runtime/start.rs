@@ -139,5 +139,6 @@ pub fn spawn_local<M, C: LocalChildren<M, Output: 'static> + 'static>(children: 
 /// assert_eq!(block_on(coroutine), 42);
 /// ```
 pub fn with_allocator<R>(allocator: &'static (dyn GlobalAlloc + Sync), make: impl FnOnce() -> R) -> R {
-    raw::with_allocator(Some(allocator), make)
+    let _choice = raw::choose_allocator(Some(allocator));
+    make()
 }

@@ -6,7 +6,6 @@ use parking::Unparker;
 use super::deque::Entry;
 use super::job::{DONE, Job};
 use super::kin::Kin;
-use super::memory;
 use super::seat::Visit;
 use super::steal::LOOKS_BEFORE_EXPOSING;
 use super::tree::TreeRef;
@@ -58,25 +57,22 @@ impl Worker {
         let _nested = self.nest(true);
         let wanted = |entry: Entry| kin.includes(entry.job());
         let mut ready: Option<Job> = None;
-        memory::with_allocator(self.runtime().config.allocator, || {
-            while !done() {
-                let mut turn = None;
-                if self.needs_a_look() && self.rival().is_some() {
-                    self.end_turn();
-                    turn = self.take_own(usize::MAX, &wanted);
-                }
-                let next = ready.take().map(Entry::single).filter(|&entry| {
-                    let go_on =
-                        turn.is_none() && wanted(entry) && entry.job().thread().is_none_or(|it| it == self.index);
-                    if !go_on {
-                        self.dispatch(entry);
-                    }
-                    go_on
-                });
-                let next = turn.or(next).or_else(|| self.pop_wanted(&wanted));
-                ready = next.or_else(|| self.search_wanted(&wanted, done, register)).and_then(|it| self.run(it.job()));
+        while !done() {
+            let mut turn = None;
+            if self.needs_a_look() && self.rival().is_some() {
+                self.end_turn();
+                turn = self.take_own(usize::MAX, &wanted);
             }
-        });
+            let next = ready.take().map(Entry::single).filter(|&entry| {
+                let go_on = turn.is_none() && wanted(entry) && entry.job().thread().is_none_or(|it| it == self.index);
+                if !go_on {
+                    self.dispatch(entry);
+                }
+                go_on
+            });
+            let next = turn.or(next).or_else(|| self.pop_wanted(&wanted));
+            ready = next.or_else(|| self.search_wanted(&wanted, done, register)).and_then(|it| self.run(it.job()));
+        }
         ready.into_iter().for_each(|job| self.dispatch(Entry::single(job)));
     }
 

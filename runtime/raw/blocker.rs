@@ -155,8 +155,10 @@ impl Shared {
     #[track_caller]
     pub(crate) fn block_on<M, C: LocalChildren<M>>(&self, children: C, meanwhile: Meanwhile) -> C::Output {
         let visit = Visit::for_blocking_call(self);
+        let allocator = self.choose_allocator();
         // SAFETY: the jobs finish or are dropped before this returns, and local ones stay on this thread.
-        let parts = self.make(|| children.into_parts(unsafe { Erase::new() }));
+        let parts = children.into_parts(unsafe { Erase::new() });
+        drop(allocator);
         self.run_blocking(&visit, &parts, meanwhile == Meanwhile::Anything && visit.is_outermost());
         // SAFETY: all have finished, and local ones ran here.
         match unsafe { fork::outputs(parts, &self.config.on_panic) } {
@@ -172,7 +174,7 @@ impl Shared {
         let blocker = Blocker::under(self, worker);
         let parent = blocker.start();
         let Some(worker) = worker else {
-            let count = fork::check(jobs, |job| job.check(self, None));
+            let count = fork::check(jobs, self, None);
             jobs.each(&mut |job| {
                 job.adopt(Some(parent), job.tree_under(parent.tree()));
                 self.enqueue(None, job, Queue::Ready);
@@ -184,12 +186,10 @@ impl Shared {
             jobs.each(&mut |job| background |= job.tree_under(parent.tree()).priority() == Priority::Background);
             worker.turns.appetite.set(if background { Appetite::Background } else { Appetite::Usual });
         }
-        memory::with_allocator(self.config.allocator, || {
-            let nested = worker.nest(!anything);
-            worker.job.set(Some(parent));
-            let outstanding = worker.fork_with_care(parent, jobs);
-            drop(nested);
-            blocker.wait(Some(worker), outstanding, anything);
-        });
+        let nested = worker.nest(!anything);
+        worker.job.set(Some(parent));
+        let outstanding = worker.fork_with_care(parent, jobs);
+        drop(nested);
+        blocker.wait(Some(worker), outstanding, anything);
     }
 }

@@ -16,7 +16,8 @@ use super::deque::Entry;
 use super::extra::Chain;
 use super::job::{EMPTY, Job, Status, VISIBLE};
 use super::panic::{Panic, PanicSink};
-use super::route::Place;
+use super::route::{Place, check_all};
+use super::shared::Shared;
 use super::worker::Worker;
 use crate::pool::Queue;
 use crate::sync::atomic::Ordering::{Acquire, Relaxed};
@@ -82,7 +83,7 @@ impl Worker {
                 jobs.each(&mut |job| job.ensure_extra().change_options(|own| own.or(options)));
             }
         }
-        let count = check(jobs, |job| job.check(self.runtime(), Some(self.index)));
+        let count = check(jobs, self.runtime(), Some(self.index));
 
         let (mut first, kept, away) = (None, Chain::default(), Chain::default());
         jobs.each_back(&mut |job| {
@@ -131,15 +132,11 @@ fn unlikely<T>(value: T) -> T {
     value
 }
 
-/// Checks each job, and returns their number.
+/// Checks children that are about to be awaited, and returns their number.
 #[track_caller]
-pub(super) fn check(jobs: &dyn Jobs, check: impl Fn(Job)) -> i32 {
-    let mut count = 0_usize;
-    jobs.each(&mut |job| {
-        check(job);
-        count += 1;
-    });
-    i32::try_from(count).expect("at most 2,147,483,647 children with a thread or priority can be awaited at once")
+pub(super) fn check(jobs: &dyn Jobs, runtime: &Shared, here: Option<usize>) -> i32 {
+    i32::try_from(check_all(jobs, runtime, here))
+        .expect("at most 2,147,483,647 children with a thread or priority can be awaited at once")
 }
 
 /// Whether all `outstanding` children of `parent` have finished. If so, they are accounted for.

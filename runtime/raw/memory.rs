@@ -42,21 +42,21 @@ pub(super) fn chosen_allocator_bits() -> usize {
     chosen_allocator().map_or(0, |allocator| std::ptr::from_ref(allocator).addr())
 }
 
-/// Runs `make` with the jobs that it makes taken from `allocator`.
-pub(crate) fn with_allocator<R>(allocator: Option<Allocator>, make: impl FnOnce() -> R) -> R {
-    struct Restore(Option<Allocator>);
-    impl Drop for Restore {
-        fn drop(&mut self) {
-            CHOSEN.with(|chosen| chosen.set(self.0));
-        }
+/// Puts the earlier choice of allocator back when it is dropped.
+#[must_use]
+pub(crate) struct Choice(Option<Allocator>);
+
+impl Drop for Choice {
+    #[inline]
+    fn drop(&mut self) {
+        CHOSEN.with(|chosen| chosen.set(self.0));
     }
-    let _restore = Restore(CHOSEN.with(|chosen| chosen.replace(allocator)));
-    make()
 }
 
-/// Runs `make` with `allocator`, unless one has been chosen already.
-pub(super) fn with_default_allocator<R>(allocator: Option<Allocator>, make: impl FnOnce() -> R) -> R {
-    with_allocator(chosen_allocator().or(allocator), make)
+/// Takes the jobs that this thread makes from `allocator`, or from the pools.
+#[inline]
+pub(crate) fn choose(allocator: Option<Allocator>) -> Choice {
+    Choice(CHOSEN.with(|chosen| chosen.replace(allocator)))
 }
 
 pub(super) fn checked(block: *mut u8, layout: Layout) -> NonNull<u8> {

@@ -58,7 +58,7 @@ pub use grammar::{Children, LocalChildren, Token};
 pub(crate) use grammar::{Sendable, Unsendable, inspect_as};
 pub(crate) use join::join;
 pub(crate) use list::List;
-pub(crate) use memory::with_allocator;
+pub(crate) use memory::choose as choose_allocator;
 pub(crate) use root::{Failure, RawHandle};
 pub use scope::Scope;
 pub(crate) use shared::{Config, Shared};

@@ -1,7 +1,8 @@
 //! Where a job that can run is put, and who is told.
 
+use super::child::Jobs;
 use super::deque::Entry;
-use super::extra::Extra;
+use super::extra::{Chain, Extra, Options};
 use super::job::{Job, VISIBLE};
 use super::shared::Shared;
 use super::thread;
@@ -53,17 +54,43 @@ impl Job {
     #[inline]
     #[track_caller]
     pub(super) fn check(self, runtime: &Shared, here: Option<usize>) {
-        let Some(extra) = self.extra() else { return };
-        if let Some(index) = extra.thread() {
+        if let Some(extra) = self.extra() {
+            extra.check(runtime, here);
+        }
+    }
+}
+
+/// [`Job::check`] for each job. Returns their number.
+#[inline(always)]
+#[track_caller]
+pub(super) fn check_all<J: Jobs + ?Sized>(jobs: &J, runtime: &Shared, here: Option<usize>) -> usize {
+    // A closure would hide the user's line from the panic, so the jobs to look at are lined up first.
+    let (with_options, mut count) = (Chain::default(), 0);
+    jobs.each_back(&mut |job| {
+        count += 1;
+        if job.extra().is_some() {
+            with_options.push_front(job);
+        }
+    });
+    while let Some(job) = with_options.pop() {
+        job.check(runtime, here);
+    }
+    count
+}
+
+impl Extra {
+    #[track_caller]
+    fn check(&self, runtime: &Shared, here: Option<usize>) {
+        if let Some(index) = self.thread() {
             runtime.check_index(index);
         }
-        if extra.local_to.get().is_some() {
+        if self.local_to.get().is_some() {
             let here = here.expect(
                 "a local coroutine runs on the thread that made it, and this thread is not a worker: \
                  use `#[vgjs::main]` or `Builder::use_current_thread`, or make it inside a job",
             );
-            assert!(extra.thread().is_none_or(|index| index == here), "{}", LOCAL_CANNOT_MOVE);
-            extra.change_options(|options| super::Options { thread: Some(here), ..options });
+            assert!(self.thread().is_none_or(|index| index == here), "{LOCAL_CANNOT_MOVE}");
+            self.change_options(|options| Options { thread: Some(here), ..options });
         }
     }
 }

@@ -9,6 +9,7 @@ use super::blocker::Blocker;
 use super::child::{Erase, Parts};
 use super::grammar::Children;
 use super::job::Job;
+use super::route::check_all;
 use super::seat::Visit;
 use super::shared::Shared;
 use super::worker::Worker;
@@ -35,9 +36,11 @@ impl<'scope> RawScope<'scope> {
     {
         let tree = self.parent.tree();
         let runtime = tree.runtime();
+        let allocator = runtime.choose_allocator();
         // SAFETY: the children are `Send`, and the scope waits for them within `'scope`.
-        let parts = runtime.make(|| children.into_parts(unsafe { Erase::new() }));
-        parts.each(&mut |job| job.check(runtime, None));
+        let parts = children.into_parts(unsafe { Erase::new() });
+        drop(allocator);
+        check_all(&parts, runtime, None);
         let worker = Worker::of(runtime);
         let is_owner = worker.is_some_and(|worker| ptr::eq(worker, self.owner)) && self.open.get();
         let pending = &self.parent.ensure_extra().pending;

@@ -105,12 +105,10 @@ impl Shared {
         }
         let (taken, done) = (Cell::new(0), Cell::new(false));
         let _nested = worker.nest(false);
-        memory::with_allocator(self.config.allocator, || {
-            worker.work(&|| done.get(), || {
-                let job = (taken.get() < budget).then(|| worker.take_waiting()).flatten();
-                done.set(job.is_none());
-                job.inspect(|_| taken.set(taken.get() + 1))
-            });
+        worker.work(&|| done.get(), || {
+            let job = (taken.get() < budget).then(|| worker.take_waiting()).flatten();
+            done.set(job.is_none());
+            job.inspect(|_| taken.set(taken.get() + 1))
         });
         taken.get()
     }

@@ -181,11 +181,10 @@ impl Shared {
             runtime.pin(index);
             let seat = runtime.take_seat(index).expect("a new worker's seat is free");
             let call = |callback: &Callback| callback.as_ref().map(|it| runtime.config.on_panic.guard(|| it(index)));
-            memory::with_allocator(runtime.config.allocator, || {
-                call(&runtime.config.on_thread_start);
-                seat.worker().work_until(&|| runtime.life() == Life::Ended);
-                call(&runtime.config.on_thread_stop);
-            });
+            let _allocator = runtime.choose_allocator();
+            call(&runtime.config.on_thread_start);
+            seat.worker().work_until(&|| runtime.life() == Life::Ended);
+            call(&runtime.config.on_thread_stop);
         })
     }
 
@@ -239,12 +238,9 @@ impl Shared {
         self.life.fetch_max(life as u8, Release) < life as u8
     }
 
-    /// Makes jobs for this runtime, with its allocator unless the caller has chosen one.
+    /// Takes the jobs that this thread makes from the runtime's allocator, unless it has chosen one.
     #[inline(always)]
-    pub(super) fn make<R>(&self, make: impl FnOnce() -> R) -> R {
-        if self.config.allocator.is_none() {
-            return make();
-        }
-        memory::with_default_allocator(self.config.allocator, make)
+    pub(super) fn choose_allocator(&self) -> Option<memory::Choice> {
+        self.config.allocator.map(|allocator| memory::choose(memory::chosen_allocator().or(Some(allocator))))
     }
 }

@@ -18,8 +18,8 @@ use super::job::{Job, JobRef};
 use super::panic::Panic;
 use super::shared::{Life, Shared};
 use super::thread::{self, ThreadToken};
+use super::tree;
 use super::worker::Worker;
-use super::{memory, tree};
 use crate::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
 use crate::sync::atomic::{AtomicU64, AtomicUsize, fence};
 use crate::sync::{self, Lock, Mutex};
@@ -195,7 +195,7 @@ impl Shared {
             match may_work.then(|| self.take_seat(0)).flatten() {
                 Some(seat) => {
                     change_waiters(&Vec::push, &seat.worker().unparker);
-                    memory::with_allocator(self.config.allocator, || seat.worker().work_until(&done));
+                    seat.worker().work_until(&done);
                     change_waiters(&leave, &seat.worker().unparker);
                 }
                 None => parker.park(),

@@ -5,7 +5,7 @@ use super::deque::Entry;
 use super::grammar::{Children, LocalChildren, Sendable};
 use super::job::{CONTINUATION, DONE, EMPTY, Job, JobRef, ROOT, SCHEDULED};
 use super::root::RawHandle;
-use super::route::Place;
+use super::route::{Place, check_all};
 use super::shared::Shared;
 use super::tree::{self, TreeRef};
 use super::worker::Worker;
@@ -48,9 +48,11 @@ impl Shared {
     #[inline(always)]
     #[track_caller]
     pub(crate) fn schedule<M, C: Children<M, Output: 'static> + 'static>(&self, children: C) {
+        let allocator = self.choose_allocator();
         // SAFETY: the children are `Send` and `'static`.
-        let parts = self.make(|| children.into_parts(unsafe { Erase::new() }));
-        parts.each(&mut |job| job.check(self, None));
+        let parts = children.into_parts(unsafe { Erase::new() });
+        drop(allocator);
+        check_all(&parts, self, None);
         let (worker, running) = self.caller();
         parts.into_jobs(&mut |job| match running {
             Some(parent) => {
@@ -73,8 +75,10 @@ impl Shared {
     #[inline(always)]
     #[track_caller]
     fn one_job<M, C: Children<M, Output: 'static> + 'static>(&self, children: C) -> Child<C::Output> {
+        let allocator = self.choose_allocator();
         // SAFETY: the children are `Send` and `'static`.
-        let child = self.make(|| children.into_job(unsafe { Erase::new() }));
+        let child = children.into_job(unsafe { Erase::new() });
+        drop(allocator);
         child.job().check(self, None);
         child
     }
@@ -115,8 +119,10 @@ impl Shared {
             "`spawn_local` runs its children on the calling thread, which is not a worker: \
              use `#[vgjs::main]` or `Builder::use_current_thread`, call it inside a job, or use `spawn`",
         );
+        let allocator = self.choose_allocator();
         // SAFETY: the children are `'static`, and the job that stands for them is marked as local.
-        let child = self.make(|| children.into_job(unsafe { Erase::new() })).local();
+        let child = children.into_job(unsafe { Erase::new() }).local();
+        drop(allocator);
         child::inherit(&child, Options { thread: Some(here), ..Options::default() });
         child.job().check(self, Some(here));
         self.start_root(child, Starter::Spawn)

@@ -2,6 +2,7 @@
 
 use super::deque::Entry;
 use super::job::Job;
+use super::memory;
 use super::route::Place;
 use super::thread::stack_position;
 use super::worker::Worker;
@@ -16,6 +17,7 @@ pub(super) struct Nested<'a> {
     job: Option<Job>,
     blocked: bool,
     stack_floor: usize,
+    _allocator: memory::Choice,
 }
 
 impl Drop for Nested<'_> {
@@ -29,11 +31,17 @@ impl Drop for Nested<'_> {
 }
 
 impl Worker {
-    /// Begins a loop, with a fresh budget of stack.
+    /// Begins a loop, with a fresh budget of stack and the runtime's own allocator.
     pub(super) fn nest(&self, blocked: bool) -> Nested<'_> {
         let stack_floor = self.stack_floor.replace(stack_position().saturating_sub(STACK_BUDGET));
         self.end_turn();
-        Nested { worker: self, job: self.job.take(), blocked: self.blocked.replace(blocked), stack_floor }
+        Nested {
+            worker: self,
+            job: self.job.take(),
+            blocked: self.blocked.replace(blocked),
+            stack_floor,
+            _allocator: memory::choose(self.runtime().config.allocator),
+        }
     }
 
     /// Runs any work until `done`. Whoever makes that true then unparks this worker.
