@@ -1,0 +1,143 @@
+//! Depth overflows no stack.
+
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use crate::support::*;
+
+/// Runs `test` a million deep once, and in every setup deep enough to overflow its small stacks.
+fn at_depth(million: bool, test: fn(&Runtime, usize)) {
+    let run = move |setup: Setup, depth| test(&setup.builder().stack_size(256 << 10).build().unwrap(), depth);
+    ALL.each(move |setup| run(setup, 10_000));
+    if million {
+        ONCE.each(move |setup| run(setup, scaled(1_000_000)));
+    }
+}
+
+#[coro]
+async fn nest(depth: usize, bottom: Coro<()>) -> usize {
+    if depth == 0 {
+        bottom.await;
+        return 0;
+    }
+    1 + if depth.is_multiple_of(64) { (nest(depth - 1, bottom), || ()).await.0 } else { nest(depth - 1, bottom).await }
+}
+
+/// Each job schedules the next, and so is its parent.
+fn descend(depth: usize, bottom: Coro<()>) {
+    if depth == 0 { schedule(bottom) } else { schedule(move || descend(depth - 1, bottom)) }
+}
+
+fn assert_cancels<T>(rt: &Runtime, start: impl FnOnce(Coro<()>) -> JoinHandle<T>) {
+    let [started, dropped] = counters();
+    let top = start(Coro::new(hang(started, dropped.token())));
+    rt.block_on(started.reaches(1));
+    top.cancel();
+    assert_cancelled(top);
+    assert_eq!(dropped.get(), 1);
+}
+
+#[test]
+fn nested_coroutines_finish() {
+    at_depth(true, |rt, depth| assert_eq!(rt.block_on(nest(depth, Coro::new(yield_now()))), depth));
+}
+
+#[test]
+fn nested_coroutines_fail() {
+    // Each level unwinds, which costs microseconds.
+    at_depth(false, |rt, depth| {
+        assert_eq!(panic_of(|| rt.block_on(nest(depth, Coro::new(async { fail("bottom") })))), "bottom");
+    });
+}
+
+#[test]
+fn nested_coroutines_are_cancelled() {
+    at_depth(true, |rt, depth| assert_cancels(rt, |bottom| rt.spawn(nest(depth, bottom))));
+}
+
+#[test]
+fn a_chain_of_scheduled_jobs_finishes() {
+    at_depth(true, |rt, depth| {
+        let [ran] = counters();
+        rt.block_on(|| descend(depth, Coro::new(async move { ran.add() })));
+        assert_eq!(ran.get(), 1);
+    });
+}
+
+#[test]
+fn a_chain_of_scheduled_jobs_fails() {
+    at_depth(true, |rt, depth| {
+        assert_eq!(panic_of(|| rt.block_on(|| descend(depth, Coro::new(async { fail("bottom") })))), "bottom");
+    });
+}
+
+#[test]
+fn a_chain_of_scheduled_jobs_is_cancelled() {
+    at_depth(true, |rt, depth| assert_cancels(rt, |bottom| rt.spawn(move || descend(depth, bottom))));
+}
+
+#[test]
+fn a_chain_of_jobs_with_handles_is_cancelled() {
+    fn link(depth: usize, bottom: Coro<()>) {
+        if depth == 0 { schedule(bottom) } else { drop(schedule_with_handle(move || link(depth - 1, bottom))) }
+    }
+    at_depth(false, |rt, depth| {
+        let [started, dropped] = counters();
+        let top = rt.spawn(move || link(depth, Coro::new(hang(started, dropped.token()))));
+        rt.block_on(started.reaches(1));
+        top.cancel();
+        assert!(!top.wait().is_err_and(|error| error.is_panic()));
+        assert_eq!(dropped.get(), 1);
+    });
+}
+
+#[test]
+fn a_chain_of_coroutines_that_foreign_code_polls_finishes_or_is_cancelled() {
+    fn link(depth: usize, bottom: Coro<()>) -> Coro<()> {
+        Coro::new(async move { if depth == 0 { bottom.await } else { link(depth - 1, bottom).await } })
+    }
+    at_depth(false, |rt, depth| {
+        let [started, dropped] = counters();
+        rt.block_on(link(depth, Coro::new(async move { started.add() })));
+        let top = rt.spawn(link(depth, Coro::new(hang(started, dropped.token()))));
+        rt.block_on(started.reaches(2));
+        top.cancel();
+        assert_cancelled(top);
+        rt.block_on(dropped.reaches(1));
+    });
+}
+
+#[test]
+fn many_continuations_of_one_job_run_or_are_skipped() {
+    at_depth(false, |rt, count| {
+        let [ran, dropped] = counters();
+        rt.block_on(|| (0..count).for_each(|_| continuation(move || ran.add())));
+        let failing = || ((0..count).for_each(|_| continuation(dropped.unrun())), fail("first"));
+        assert_eq!(panic_of(|| rt.block_on(failing)), "first");
+        assert_eq!((ran.get(), dropped.get()), (count, count));
+    });
+}
+
+#[test]
+fn many_jobs_that_each_block_do_not_pile_up_on_one_stack() {
+    at_depth(false, |rt, count| {
+        let sums = rt.block_on(join_all((0..count).map(|n| move || vgjs::blocking::join(|| n, || 1))));
+        assert!(sums.into_iter().eq((0..count).map(|n| (n, 1))));
+    });
+}
+
+#[test]
+fn recursive_fan_out_keeps_few_coroutines_alive() {
+    #[coro]
+    async fn fan(depth: u32, alive: &AtomicUsize) -> usize {
+        let mut most = alive.fetch_add(1, Relaxed) + 1;
+        if depth > 0 {
+            most = [(); 4].map(|()| fan(depth - 1, alive)).await.into_iter().fold(most, usize::max);
+        }
+        alive.fetch_sub(1, Relaxed);
+        most
+    }
+    ALL.run(|rt| {
+        let most = rt.block_on(fan(7, &AtomicUsize::new(0)));
+        assert!(most <= 4 * 8 * rt.setup.threads, "{most} coroutines were alive at once");
+    });
+}

@@ -1,0 +1,23 @@
+//! The public API and its promises, on runtimes of several sizes.
+
+mod support;
+
+mod allocators;
+mod blocked;
+mod cancel;
+mod children;
+mod depth;
+mod event_loop;
+mod fairness;
+mod finishing;
+mod generators;
+mod graph;
+mod loops;
+mod misuse;
+mod neighbours;
+mod panics;
+mod phase;
+mod pool;
+mod priorities;
+mod shutdown;
+mod soundness;
