@@ -105,6 +105,8 @@ mod manual {
     struct Tracing;
     #[doc = include_str!("../docs/from-rayon-and-tokio.md")]
     struct FromRayonAndTokio;
+    #[doc = include_str!("../docs/from-vgjs.md")]
+    struct FromVgjs;
     #[doc = include_str!("../docs/architecture.md")]
     struct Architecture;
     #[doc = include_str!("../docs/soundness.md")]

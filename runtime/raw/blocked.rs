@@ -10,7 +10,7 @@ use super::seat::Visit;
 use super::steal::LOOKS_BEFORE_EXPOSING;
 use super::tree::TreeRef;
 use super::worker::{Slot, Worker};
-use crate::pool::{Queue, Sleeper, Spin};
+use crate::pool::{Priority, Queue, Sleeper, Spin};
 
 /// How far into each end of a queue a spinning worker looks. Before it sleeps, it looks at everything.
 const GLANCE: usize = 4;
@@ -60,8 +60,13 @@ impl Worker {
         while !done() {
             let mut turn = None;
             if self.needs_a_look() && self.rival().is_some() {
+                let reach = if self.countdown.get() < 0 { usize::MAX } else { GLANCE };
                 self.end_turn();
-                turn = self.take_own(usize::MAX, &wanted);
+                turn = self.take_own(reach, &wanted);
+                if turn.is_some_and(|entry| entry.job().tree().priority() == Priority::High) {
+                    // There may be more.
+                    self.poke();
+                }
             }
             let next = ready.take().map(Entry::single).filter(|&entry| {
                 let go_on = turn.is_none() && wanted(entry) && entry.job().thread().is_none_or(|it| it == self.index);

@@ -98,7 +98,8 @@ impl Worker {
     pub(super) fn rival(&self) -> Option<Rival> {
         let (tick, poked) = (self.countdown.get() < 0, self.stack_limit.load(Relaxed) == usize::MAX);
         self.stack_limit.store(self.stack_floor.get(), Relaxed);
-        let rival = if self.blocked.get() { self.rival_while_blocked(tick) } else { self.find_rival(tick, poked) };
+        let rival =
+            if self.blocked.get() { self.rival_while_blocked(tick, poked) } else { self.find_rival(tick, poked) };
         if rival.is_some() {
             self.poke();
         } else if tick {
@@ -107,9 +108,12 @@ impl Worker {
         rival
     }
 
-    /// Only the blocked loop can tell whether waiting work is its own, so it gets a look once a slice.
-    fn rival_while_blocked(&self, tick: bool) -> Option<Rival> {
-        let waiting = tick && self.has_waited(self.has_own_work(), &self.turns.slice, SLICE);
+    /// Only the blocked loop can tell whether waiting work is its own, so it gets a look once a slice,
+    /// and when work of high priority arrives.
+    fn rival_while_blocked(&self, tick: bool, poked: bool) -> Option<Rival> {
+        let urgent =
+            poked && self.deque.priority.get() != Priority::High && self.sources(Priority::High) & !YIELDED != 0;
+        let waiting = urgent || tick && self.has_waited(self.has_own_work(), &self.turns.slice, SLICE);
         waiting.then_some(Rival { priority: Priority::Normal, sources: 0 })
     }
 

@@ -34,7 +34,7 @@ impl Worker {
     /// Begins a loop, with a fresh budget of stack and the runtime's own allocator.
     pub(super) fn nest(&self, blocked: bool) -> Nested<'_> {
         let stack_floor = self.stack_floor.replace(stack_position().saturating_sub(STACK_BUDGET));
-        self.end_turn();
+        self.poke();
         Nested {
             worker: self,
             job: self.job.take(),
