@@ -1,13 +1,15 @@
 //! Deciding whether a queued job is something that a blocked thread waits for.
 //!
-//! It is if its tree lies inside the awaited one, or inside a root whose handle a job is awaiting
+//! It is if its tree lies inside the awaited one, or inside a root whose handle a job is waiting on
 //! for which the same holds.
 
 use std::cell::Cell;
 use std::collections::HashSet;
 use std::sync::atomic::AtomicU32;
 
+use super::child::{Child, Erase};
 use super::job::{FINISHED, INSPECTED, Job, JobRef};
+use super::memory;
 use super::tree::{Tree, TreeRef};
 use crate::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use crate::sync::thread;
@@ -64,6 +66,30 @@ impl Kin {
             awaiters.extend(tree.root().filter(|_| !found).and_then(|root| root.awaiter()));
             found
         })
+    }
+}
+
+/// Stands for a job that blocks on a handle. That job may live on a stack, where no count can keep it.
+pub(super) struct Proxy(Child<()>);
+
+impl Proxy {
+    /// It must be dropped while `job` is still running.
+    pub(super) fn new(job: Job) -> Self {
+        let _pools = memory::choose(None);
+        // SAFETY: it borrows nothing, and never starts.
+        let proxy = Child::closure(|| (), unsafe { Erase::new() });
+        proxy.job().adopt(None, job.tree());
+        Self(proxy)
+    }
+
+    pub(super) fn counted(&self) -> JobRef {
+        JobRef::new(self.0.job())
+    }
+}
+
+impl Drop for Proxy {
+    fn drop(&mut self) {
+        end_inspections(self.0.job(), 0);
     }
 }
 

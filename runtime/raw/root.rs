@@ -17,7 +17,7 @@ use super::panic::Payload;
 use super::shared::Shared;
 use super::tree::{self, Tree, TreeRef};
 use super::worker::Worker;
-use super::{memory, waker};
+use super::{kin, memory, waker};
 use crate::pool::Priority;
 use crate::sync::Lock;
 
@@ -198,7 +198,12 @@ impl<T> RawHandle<T> {
     pub(crate) fn block(&mut self) {
         if !self.is_finished() {
             let job = self.job();
-            blocked::until_done(job, job.tree(), |unparker| self.register(Waker::from(unparker), None));
+            let (caller, mut proxy) = (Worker::in_job(), None);
+            blocked::until_done(job, job.tree(), |unparker| {
+                proxy = caller.map(|(_, running)| kin::Proxy::new(running));
+                self.register(Waker::from(unparker), proxy.as_ref().map(kin::Proxy::counted));
+                caller.inspect(|(worker, _)| worker.runtime().notify_blocked());
+            });
         }
     }
 }

@@ -69,9 +69,9 @@ impl Worker {
     pub(super) fn search(&self, done: &dyn Fn() -> bool) -> Option<Job> {
         let runtime = self.runtime();
         self.set_busy(false);
-        let mut searching = false;
+        let (mut searching, mut hidden_looks) = (false, 0);
         let found = 'search: loop {
-            let (mut spin, mut hidden_looks) = (Spin::new(runtime.num_threads() > runtime.cpus), 0);
+            let mut spin = Spin::new(runtime.num_threads() > runtime.cpus);
             loop {
                 if done() {
                     break 'search None;
@@ -96,7 +96,8 @@ impl Worker {
                 self.rest();
             } else {
                 self.sleep(searching, done);
-                searching = true;
+                // If hidden work has kept this worker up, its owner has had time enough.
+                (searching, hidden_looks) = (true, LOOKS_BEFORE_EXPOSING);
             }
         };
         self.stop_searching(searching);
