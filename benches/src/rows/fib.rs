@@ -1,0 +1,104 @@
+//! Fibonacci numbers with no cutoff: all of the time is the cost of forking.
+
+use std::hint::black_box;
+
+use crate::measure::{Meter, Sample, Setup};
+use crate::row::{Entry, Row};
+use crate::runtimes::{AsyncExecutor, Bevy, Chili, Executor, ForkJoin, Forte, Micropool, Rayon, Tokio, Vgjs, entries};
+use crate::target::Target;
+
+/// Small enough for the executors, which hold most of the tree in memory.
+pub const SMALL: u32 = 25;
+const LARGE: u32 = 30;
+
+fn expected(n: u32) -> u64 {
+    (0..n).fold((0, 1), |(a, b), _| (b, a + b)).0
+}
+
+pub fn calls(n: u32) -> usize {
+    2 * expected(n + 1) as usize - 1
+}
+
+pub fn coroutines() -> Row {
+    Row::new("fib/coro", "call", calls(SMALL))
+        .entries([ours(SMALL), rayon(SMALL)])
+        .entries(entries!(on_executor(SMALL): Tokio, AsyncExecutor, Bevy, Forte))
+        .target(Target::against("vgjs", "rayon:join").need(2.1).floor(1.8).goal(1.1))
+        .target(Target::against("vgjs", "tokio").need(0.05))
+        .target(against_async_peers())
+        .using_lifo_slot()
+        .scaling()
+}
+
+/// In these rows the peers' blocking entries are called `runtime:join`.
+pub fn against_async_peers() -> Target {
+    Target::against_best("vgjs", "best async peer", |peer| !peer.name.ends_with(":join")).floor(0.1).goal(0.05)
+}
+
+pub fn blocking() -> Row {
+    Row::new("fib/join", "call", calls(LARGE))
+        .entries(entries!(on_fork_join(LARGE): Vgjs, Rayon, Chili, Micropool, Forte))
+        .target(Target::against("vgjs", "rayon").floor(0.8))
+        .target(Target::against("vgjs", "chili").goal(1.0))
+        .scaling()
+}
+
+pub fn ours(n: u32) -> Entry {
+    Entry::new("vgjs", move |setup| Vgjs::run(setup.threads, repeat(Meter::new(setup), n)))
+}
+
+pub fn rayon(n: u32) -> Entry {
+    Entry::new("rayon:join", move |setup| on_fork_join::<Rayon>(setup, n))
+}
+
+#[vgjs::coro]
+async fn fib(n: u32) -> u64 {
+    if n < 2 {
+        return n.into();
+    }
+    let (a, b) = (fib(n - 1), fib(n - 2)).await;
+    a + b
+}
+
+#[vgjs::coro]
+pub async fn repeat(mut meter: Meter, n: u32) -> Sample {
+    while meter.again() {
+        assert_eq!(fib(black_box(n)).await, expected(n));
+    }
+    meter.finish()
+}
+
+fn fib_join<R: ForkJoin>(worker: &mut R::Worker<'_>, n: u32) -> u64 {
+    if n < 2 {
+        return n.into();
+    }
+    let (a, b) =
+        R::join(worker, move |worker| fib_join::<R>(worker, n - 1), move |worker| fib_join::<R>(worker, n - 2));
+    a + b
+}
+
+fn on_fork_join<R: ForkJoin>(setup: Setup, n: u32) -> Sample {
+    R::enter(setup.threads, |worker| {
+        Meter::new(setup).time(|| assert_eq!(fib_join::<R>(worker, black_box(n)), expected(n)))
+    })
+}
+
+fn fib_task<R: Executor>(n: u32) -> R::Task<u64> {
+    R::spawn(async move {
+        if n < 2 {
+            return n.into();
+        }
+        let (a, b) = (fib_task::<R>(n - 1), fib_task::<R>(n - 2));
+        a.await + b.await
+    })
+}
+
+fn on_executor<R: Executor>(setup: Setup, n: u32) -> Sample {
+    R::run_task(setup.threads, async move {
+        let mut meter = Meter::new(setup);
+        while meter.again() {
+            assert_eq!(fib_task::<R>(black_box(n)).await, expected(n));
+        }
+        meter.finish()
+    })
+}
