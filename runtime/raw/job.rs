@@ -261,6 +261,9 @@ impl Job {
     /// [`Self::release`] for a job that [`Self::is_plain`].
     #[inline(always)]
     pub(super) unsafe fn free_plain(self) {
+        // SAFETY: nothing else refers to the job, which is what loom checks here.
+        #[cfg(loom)]
+        unsafe { &mut (*self.as_ptr()).state }.with_mut(|_| ());
         let vtable = self.header().vtable;
         // SAFETY: a job without an `Extra` came from `memory::allocate`.
         unsafe { memory::free(self.0.cast(), vtable.class, &vtable.layout) }

@@ -5,11 +5,11 @@
 //! [`depot`](super::depot). Pointers rather than a linked list, so that taking a block that another
 //! core freed does not wait for that core's cache.
 
-use std::alloc::{self, GlobalAlloc, Layout};
+use std::alloc::{GlobalAlloc, Layout, handle_alloc_error};
 use std::cell::Cell;
 use std::ptr::NonNull;
 
-use crate::sync::per_thread;
+use crate::sync::{alloc, per_thread};
 
 /// An allocator of the user's.
 pub(crate) type Allocator = &'static (dyn GlobalAlloc + Sync);
@@ -60,7 +60,7 @@ pub(crate) fn choose(allocator: Option<Allocator>) -> Choice {
 }
 
 pub(super) fn checked(block: *mut u8, layout: Layout) -> NonNull<u8> {
-    NonNull::new(block).unwrap_or_else(|| alloc::handle_alloc_error(layout))
+    NonNull::new(block).unwrap_or_else(|| handle_alloc_error(layout))
 }
 
 /// Takes a block for `layout`, whose size is not zero and whose class is `class`.

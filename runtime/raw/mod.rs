@@ -32,6 +32,8 @@ mod join;
 mod kin;
 mod list;
 mod memory;
+#[cfg(all(test, loom))]
+mod models;
 pub(crate) mod panic;
 mod root;
 mod route;

@@ -1,0 +1,270 @@
+//! loom models of the parts that the public API reaches only in long schedules. Run them with `.ci/loom`.
+
+use std::sync::Arc;
+
+use loom::cell::UnsafeCell;
+use loom::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use loom::thread;
+
+use super::deque::{Deque, Entry};
+use super::job::Job;
+use crate::pool::{Priority, Sleep, Sleeper};
+
+/// Runs `body` in every schedule with at most `preemptions`, or as many as `LOOM_MAX_PREEMPTIONS` says.
+fn model(preemptions: usize, body: impl Fn() + Send + Sync + 'static) {
+    let mut builder = loom::model::Builder::new();
+    builder.preemption_bound.get_or_insert(preemptions);
+    builder.check(body);
+}
+
+/// A deque of numbered entries. Each has a cell that its maker writes and its taker writes again.
+struct Numbered {
+    deque: Deque,
+    cells: Vec<UnsafeCell<u32>>,
+}
+
+// SAFETY: only the model's main thread calls the owner's methods, and loom checks the cells.
+unsafe impl Sync for Numbered {}
+// SAFETY: the deque's pointer is to its own buffer.
+unsafe impl Send for Numbered {}
+
+impl Numbered {
+    fn new(count: usize) -> Arc<Self> {
+        Arc::new(Self { deque: Deque::new(), cells: (0..count).map(|_| UnsafeCell::new(0)).collect() })
+    }
+
+    fn job(number: usize) -> Job {
+        // SAFETY: a deque never looks inside a job.
+        unsafe { Job::from_ptr(std::ptr::without_provenance_mut((number + 1) * 8)) }
+    }
+
+    fn touch(&self, entry: Entry) {
+        // SAFETY: loom fails the model if two accesses are not ordered.
+        self.cells[entry.job().as_ptr().addr() / 8 - 1].with_mut(|cell| unsafe { *cell += 1 });
+    }
+
+    fn push(&self, numbers: std::ops::Range<usize>, kind: fn(Job) -> Entry) {
+        for entry in numbers.map(Self::job).map(kind) {
+            self.touch(entry);
+            // SAFETY: this is the owner.
+            unsafe {
+                if self.deque.push(entry) {
+                    self.deque.publish();
+                }
+            }
+        }
+    }
+
+    fn pop(&self) -> bool {
+        // SAFETY: this is the owner.
+        unsafe { self.deque.pop(|| ()) }.inspect(|&entry| self.touch(entry)).is_some()
+    }
+
+    fn take_back(&self, number: usize) {
+        let entry = Entry::single(Self::job(number));
+        // SAFETY: this is the owner.
+        if unsafe { self.deque.pop_if(entry, || ()) } {
+            self.touch(entry);
+        }
+    }
+
+    /// One look of a thief.
+    fn steal(&self) {
+        if self.deque.offer().is_hidden() {
+            self.deque.expose();
+        }
+        let mut loot = Vec::new();
+        self.deque.steal(Priority::Normal, &mut loot);
+        loot.into_iter().for_each(|entry| self.touch(entry));
+    }
+
+    fn thief(self: &Arc<Self>, steal: impl FnOnce(&Self) + Send + 'static) -> thread::JoinHandle<()> {
+        let this = self.clone();
+        thread::spawn(move || steal(&this))
+    }
+
+    fn assert_each_was_taken_once(&self) {
+        // SAFETY: as in `touch`.
+        let counts: Vec<_> = self.cells.iter().map(|cell| cell.with(|cell| unsafe { *cell })).collect();
+        assert_eq!(counts, vec![2; counts.len()]);
+    }
+}
+
+fn steals(count: usize) -> impl FnOnce(&Numbered) + Send {
+    move |deque| (0..count).for_each(|_| deque.steal())
+}
+
+#[test]
+fn each_entry_goes_to_the_owner_or_to_one_of_two_thieves() {
+    model(2, || {
+        let deque = Numbered::new(3);
+        let thieves = [deque.thief(steals(2)), deque.thief(steals(1))];
+        deque.push(0..3, Entry::single);
+        while deque.pop() {}
+        thieves.into_iter().for_each(|thief| thief.join().unwrap());
+        deque.assert_each_was_taken_once();
+    });
+}
+
+#[test]
+fn a_private_entry_goes_to_the_owner_or_to_the_thief_that_exposes_it() {
+    model(3, || {
+        let deque = Numbered::new(4);
+        deque.push(0..2, Entry::single);
+        let thief = deque.thief(steals(4));
+        deque.push(2..4, Entry::single);
+        (0..4).rev().for_each(|number| deque.take_back(number));
+        thief.join().unwrap();
+        deque.assert_each_was_taken_once();
+    });
+}
+
+#[test]
+fn an_offer_of_nothing_means_that_no_entry_is_private() {
+    model(3, || {
+        let deque = Numbered::new(3);
+        deque.push(0..2, Entry::single);
+        let thief = deque.thief(steals(3));
+        deque.push(2..3, Entry::single);
+        thief.join().unwrap();
+        while deque.deque.offer().priority().is_some() {
+            deque.steal();
+        }
+        deque.assert_each_was_taken_once();
+    });
+}
+
+#[test]
+fn growing_or_reusing_the_buffer_loses_no_entry_to_a_batch_steal() {
+    model(3, || {
+        let deque = Numbered::new(7);
+        deque.push(0..2, Entry::flat);
+        let thief = deque.thief(steals(3));
+        deque.push(2..7, Entry::flat);
+        while deque.pop() {}
+        thief.join().unwrap();
+        deque.assert_each_was_taken_once();
+    });
+}
+
+#[test]
+fn an_entry_removed_from_the_middle_is_not_taken_back_as_well() {
+    model(3, || {
+        let deque = Numbered::new(3);
+        deque.push(0..3, Entry::single);
+        let thief = deque.thief(|this| {
+            this.deque.expose();
+            for number in [2, 1] {
+                let removed = this.deque.remove(usize::MAX, &|entry| entry.job() == Numbered::job(number));
+                removed.into_iter().for_each(|entry| this.touch(entry));
+            }
+        });
+        (0..3).rev().for_each(|number| deque.take_back(number));
+        while deque.pop() {}
+        thief.join().unwrap();
+        deque.assert_each_was_taken_once();
+    });
+}
+
+#[test]
+fn shelving_and_unshelving_lose_no_entry_to_a_thief() {
+    model(3, || {
+        let deque = Numbered::new(3);
+        deque.push(0..3, Entry::single);
+        let thief = deque.thief(steals(3));
+        // SAFETY: this is the owner, and shelving leaves the deque empty.
+        unsafe { deque.deque.shelve().into_iter().for_each(|shelf| deque.deque.unshelve(shelf)) };
+        while deque.pop() {}
+        thief.join().unwrap();
+        deque.assert_each_was_taken_once();
+    });
+}
+
+/// The sleep protocol, with a counter for the queues and no threads to park.
+#[derive(Default)]
+struct Dormitory {
+    sleep: Sleep,
+    work: AtomicUsize,
+    /// A worker has been woken, or has seen the work.
+    noticed: std::sync::atomic::AtomicBool,
+}
+
+impl Dormitory {
+    fn notice(&self) -> impl Fn(usize) {
+        |_| self.noticed.store(true, Relaxed)
+    }
+
+    fn lie_down(&self, index: usize, sleeper: Sleeper, searching: bool) {
+        self.sleep.lie_down(index, sleeper, searching);
+        if self.work.load(Relaxed) != 0 {
+            self.notice()(index);
+        }
+    }
+
+    /// What a searcher does when it has found other work.
+    fn stop_searching(&self) {
+        if self.sleep.stop_searching() && self.work.load(Relaxed) != 0 {
+            self.sleep.notify(self.notice());
+        }
+    }
+}
+
+/// After `before`, runs `workers` beside a producer that queues work and calls `notify`.
+fn work_is_noticed(before: fn(&Dormitory), workers: &'static [fn(&Dormitory)], notify: fn(&Dormitory)) {
+    model(3, move || {
+        let dormitory = Arc::new(Dormitory::default());
+        before(&dormitory);
+        let start = |&worker: &fn(&Dormitory)| {
+            let dormitory = dormitory.clone();
+            thread::spawn(move || worker(&dormitory))
+        };
+        let threads: Vec<_> = workers.iter().map(start).collect();
+        dormitory.work.store(1, Relaxed);
+        notify(&dormitory);
+        threads.into_iter().for_each(|thread| thread.join().unwrap());
+        assert!(dormitory.noticed.load(Relaxed));
+    });
+}
+
+fn notify(dormitory: &Dormitory) {
+    dormitory.sleep.notify(dormitory.notice());
+}
+
+#[test]
+fn a_worker_that_lies_down_sees_the_work_or_is_woken() {
+    work_is_noticed(|_| (), &[|it| it.lie_down(0, Sleeper::Idle, false)], notify);
+    work_is_noticed(|it| it.sleep.start_searching(), &[|it| it.lie_down(0, Sleeper::Idle, true)], notify);
+}
+
+#[test]
+fn the_last_searcher_to_stop_wakes_a_sleeper_for_work_that_was_left_to_it() {
+    let before = |it: &Dormitory| {
+        it.lie_down(0, Sleeper::Idle, false);
+        (0..2).for_each(|_| it.sleep.start_searching());
+    };
+    work_is_noticed(before, &[Dormitory::stop_searching, Dormitory::stop_searching], notify);
+}
+
+#[test]
+fn a_searcher_that_stops_and_one_that_lies_down_do_not_both_miss_the_work() {
+    let before = |it: &Dormitory| (0..2).for_each(|_| it.sleep.start_searching());
+    work_is_noticed(before, &[Dormitory::stop_searching, |it| it.lie_down(0, Sleeper::Idle, true)], notify);
+}
+
+#[test]
+fn work_for_some_workers_wakes_one_of_them_even_while_another_searches() {
+    work_is_noticed(
+        |it| it.sleep.start_searching(),
+        &[|it| it.lie_down(1, Sleeper::Idle, false)],
+        |it| {
+            it.sleep.notify_eligible(|index| index == 1, it.notice());
+        },
+    );
+}
+
+#[test]
+fn a_blocked_worker_that_lies_down_sees_the_work_or_is_woken() {
+    let blocked: &[fn(&Dormitory)] = &[|it| it.lie_down(0, Sleeper::Blocked, false)];
+    work_is_noticed(|_| (), blocked, notify);
+    work_is_noticed(|_| (), blocked, |it| it.sleep.notify_blocked(it.notice()));
+}
