@@ -1,0 +1,47 @@
+//! Runs the calling test alone in a new process.
+
+use std::env;
+use std::process::{Command, Output};
+
+use crate::support::watchdog;
+
+const INSIDE: &str = "VGJS_TEST_IS_ISOLATED";
+/// Printed by the new process once the test's body has returned.
+const PASSED: &str = "the isolated test has returned";
+
+/// Runs `test` in a new process that has these environment variables. Gives that one's stderr.
+pub fn isolated_with(variables: &[(&str, &str)], test: fn()) -> String {
+    if env::var_os(INSIDE).is_some() {
+        watchdog(test);
+        println!("{PASSED}");
+        std::process::exit(0);
+    }
+    let thread = std::thread::current();
+    let Output { status, stdout, stderr } = Command::new(env::current_exe().unwrap())
+        .args(["--exact", "--nocapture", thread.name().expect("the harness names a test's thread after it")])
+        .env_remove("VGJS_NUM_THREADS")
+        .env_remove("VGJS_TRACE")
+        .env(INSIDE, "1")
+        .envs(variables.iter().copied())
+        .output()
+        .unwrap();
+    let (stdout, stderr) = (String::from_utf8_lossy(&stdout), String::from_utf8_lossy(&stderr));
+    assert!(status.success() && stdout.contains(PASSED), "{status} with {variables:?}\n{stdout}\n{stderr}");
+    stderr.into_owned()
+}
+
+pub fn isolated(test: fn()) {
+    isolated_with(&[], test);
+}
+
+/// Runs `test` in three processes, whose global runtimes have 1, 2 and 8 workers.
+pub fn with_each_global_size(test: fn()) {
+    for size in ["1", "2", "8"] {
+        isolated_with(&[("VGJS_NUM_THREADS", size)], test);
+    }
+}
+
+/// The size that [`with_each_global_size`] has asked for.
+pub fn global_size() -> usize {
+    env::var("VGJS_NUM_THREADS").unwrap().parse().unwrap()
+}
