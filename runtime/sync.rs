@@ -10,6 +10,10 @@ pub(crate) use model::{Injector, Lock};
 #[cfg(not(loom))]
 pub(crate) use real::{Injector, Lock};
 
+/// Atomics that order nothing and on which no wake-up depends. loom does not see them: each stale
+/// value that it could read from one would multiply the schedules of every model.
+pub(crate) use std::sync::atomic as hint;
+
 /// Declares a thread-local that has a constant initial value.
 macro_rules! per_thread {
     ($(#[$doc:meta])* static $name:ident: $type:ty = $value:expr;) => {

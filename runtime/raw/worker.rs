@@ -16,9 +16,9 @@ use super::shared::Shared;
 use super::shutdown::RootCounts;
 use super::turns::Turns;
 use crate::pool::{Backlog, Contents, Priority};
+use crate::sync::atomic::AtomicU64;
 use crate::sync::atomic::Ordering::Relaxed;
-use crate::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
-use crate::sync::{Lock, per_thread};
+use crate::sync::{Lock, hint, per_thread};
 use crate::trace;
 
 per_thread! {
@@ -56,11 +56,11 @@ pub struct WorkerStats {
 pub(super) struct Slot {
     /// A fork takes the slow path if the stack has grown below this. Others set it to the maximum to
     /// make the worker look at its queues. Relaxed: a lost poke delays that look until the next tick.
-    pub(super) stack_limit: AtomicUsize,
+    pub(super) stack_limit: hint::AtomicUsize,
     /// Only the worker writes its statistics.
-    jobs_run: AtomicU64,
-    steals: AtomicU64,
-    busy: AtomicBool,
+    jobs_run: hint::AtomicU64,
+    steals: hint::AtomicU64,
+    busy: hint::AtomicBool,
     pub(super) roots: RootCounts,
     /// Only its `unsafe` methods are the worker's alone.
     pub(super) deque: Deque,
@@ -167,10 +167,10 @@ impl Worker {
             loot: RefCell::default(),
             parker,
             slot: Slot {
-                stack_limit: AtomicUsize::new(usize::MAX),
-                jobs_run: AtomicU64::new(0),
-                steals: AtomicU64::new(0),
-                busy: AtomicBool::new(false),
+                stack_limit: hint::AtomicUsize::new(usize::MAX),
+                jobs_run: hint::AtomicU64::new(0),
+                steals: hint::AtomicU64::new(0),
+                busy: hint::AtomicBool::new(false),
                 roots: RootCounts::default(),
                 deque: Deque::new(),
                 bound: CachePadded::new(Backlog::new()),
