@@ -1,7 +1,7 @@
 //! Times the same hashes on one thread, on a new batch of threads for each round, and on vgjs.
 
 use std::thread;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use vgjs::prelude::*;
@@ -15,11 +15,10 @@ pub async fn compare(passwords: &[String], cost: u32) -> Result<()> {
     let start = Instant::now();
     let serial: Vec<_> = passwords.iter().map(hash).collect();
     let serial_time = start.elapsed();
-    let report = |name: &str, start: Instant| {
-        let time = start.elapsed();
+    let report = |name: &str, time: Duration| {
         eprintln!("{name:<24}{:>8.3} s{:>7.2}x", time.as_secs_f64(), serial_time.div_duration_f64(time));
     };
-    report("one thread", start);
+    report("one thread", serial_time);
 
     let start = Instant::now();
     let mut batched = Vec::new();
@@ -29,11 +28,11 @@ pub async fn compare(passwords: &[String], cost: u32) -> Result<()> {
             batched.extend(threads.into_iter().map(|thread| thread.join().expect("a thread panicked")));
         });
     }
-    report("new threads each round", start);
+    report("new threads each round", start.elapsed());
 
     let start = Instant::now();
     let jobs = par_map(passwords, hash).await;
-    report("vgjs", start);
+    report("vgjs", start.elapsed());
 
     ensure!(batched == serial && jobs == serial, "the three ways gave different hashes");
     Ok(())

@@ -15,6 +15,7 @@ use std::collections::VecDeque;
 use std::fmt::Write as _;
 use std::io::{self, Write as _};
 use std::path::{Path, PathBuf};
+use std::process::ExitCode;
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
@@ -47,8 +48,19 @@ struct Options {
 const SAMPLE: usize = 100;
 
 #[vgjs::main]
-async fn main() -> Result<()> {
-    let Options { input, output, cost, compare } = Options::parse();
+async fn main() -> ExitCode {
+    match run(Options::parse()).await {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+#[vgjs::coro]
+async fn run(options: Options) -> Result<()> {
+    let Options { input, output, cost, compare } = options;
     let start = Instant::now();
     let (count, sample) = match input.zip(output) {
         Some((input, output)) => hash_file(&input, &output, cost).await?,
@@ -76,7 +88,15 @@ async fn hash_file(input: &Path, output: &Path, cost: u32) -> Result<(u64, Vec<S
     ensure!(!input.is_at(output.path()), "{} is the input too: name another file as OUT", output.path().display());
 
     // Reading is far quicker than hashing, so a first pass finds a bad line now and not in an hour.
-    let count = input.passwords()?.try_fold(0, |count, password| password.map(|_| count + 1))?;
+    let (mut count, mut padded) = (0, 0_u64);
+    for password in input.passwords()? {
+        let password = password?;
+        count += 1;
+        padded += u64::from(password.trim() != password);
+    }
+    if padded > 0 {
+        eprintln!("warning: white space at either end of a line is part of the password ({padded} of {count} have it)");
+    }
     let sample = input.passwords()?.take(SAMPLE).collect::<Result<_>>()?;
     hash_in_order(input.passwords()?, count, cost, |hash| output.write_line(hash)).await?;
     output.commit()?;

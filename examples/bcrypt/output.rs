@@ -1,6 +1,7 @@
 //! A file that takes its place only when it is complete, so that an error leaves the old one intact.
 
-use std::io::{BufWriter, Write};
+use std::fs::File;
+use std::io::{self, BufWriter, Seek, Write};
 use std::path::{self, Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -8,7 +9,8 @@ use tempfile::NamedTempFile;
 
 pub struct Output {
     path: PathBuf,
-    draft: BufWriter<NamedTempFile>,
+    /// It has no name, so an interrupted run leaves nothing behind.
+    draft: BufWriter<File>,
 }
 
 impl Output {
@@ -17,7 +19,7 @@ impl Output {
             // A link is followed, and not replaced.
             let path = if path.exists() { path.canonicalize()? } else { path::absolute(path)? };
             ensure!(path.is_file() || !path.exists(), "it is not a regular file");
-            let draft = NamedTempFile::new_in(path.parent().unwrap_or(&path))?;
+            let draft = tempfile::tempfile_in(folder(&path))?;
             Ok(Self { path, draft: BufWriter::new(draft) })
         };
         create().with_context(|| cannot_write(path))
@@ -34,13 +36,19 @@ impl Output {
 
     pub fn commit(self) -> Result<()> {
         let commit = || {
-            let draft = self.draft.into_inner()?;
-            draft.as_file().sync_all()?;
-            draft.persist(&self.path)?;
+            let (mut draft, mut complete) = (self.draft.into_inner()?, NamedTempFile::new_in(folder(&self.path))?);
+            draft.rewind()?;
+            io::copy(&mut draft, &mut complete)?;
+            complete.as_file().sync_all()?;
+            complete.persist(&self.path)?;
             anyhow::Ok(())
         };
         commit().with_context(|| cannot_write(&self.path))
     }
+}
+
+fn folder(path: &Path) -> &Path {
+    path.parent().unwrap_or(path)
 }
 
 fn cannot_write(path: &Path) -> String {

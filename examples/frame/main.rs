@@ -15,6 +15,7 @@ mod tile;
 mod world;
 
 use std::path::{Path, PathBuf};
+use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
@@ -45,13 +46,22 @@ struct Options {
     output: PathBuf,
 }
 
-fn main() -> Result<()> {
-    let options = Options::parse();
+fn main() -> ExitCode {
+    match run(Options::parse()) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run(options: Options) -> Result<()> {
     let mut builder = Runtime::builder().use_current_thread();
     if let Some(threads) = options.threads {
         builder = builder.num_threads(threads);
     }
-    let runtime = builder.build().context("cannot start the workers (--threads)")?;
+    let runtime = builder.build().context("cannot start the workers")?;
     if let Some(path) = &options.trace {
         vgjs::trace::enable_logging_to(path);
     }
@@ -81,7 +91,7 @@ async fn play(game: &mut Game, frames: u32) -> Vec<Duration> {
             game.finish_loading().await;
         }
         let start = Instant::now();
-        game.frame().with_id(number.into()).await;
+        game.frame().with_name("run frame").await;
         times.push(start.elapsed());
         progress.inc(1);
     }
