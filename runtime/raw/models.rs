@@ -8,6 +8,7 @@ use loom::thread;
 
 use super::deque::{Deque, Entry};
 use super::job::Job;
+use super::shared::{Config, Life, Shared};
 use crate::pool::{Priority, Sleep, Sleeper};
 
 /// Runs `body` in every schedule with at most `preemptions`, or as many as `LOOM_MAX_PREEMPTIONS` says.
@@ -267,4 +268,24 @@ fn a_blocked_worker_that_lies_down_sees_the_work_or_is_woken() {
     let blocked: &[fn(&Dormitory)] = &[|it| it.lie_down(0, Sleeper::Blocked, false)];
     work_is_noticed(|_| (), blocked, notify);
     work_is_noticed(|_| (), blocked, |it| it.sleep.notify_blocked(it.notice()));
+}
+
+/// A refusal panics, and loom cannot switch threads during that, so this takes the steps before it.
+#[test]
+fn a_blocking_call_that_races_with_the_runtimes_end_is_refused_or_waited_for() {
+    model(3, || {
+        let config = Config { num_threads: Some(1), use_current_thread: true, ..Config::default() };
+        let (runtime, written) = (Shared::start(config).unwrap(), Numbered::new(1));
+        let shared = runtime.clone();
+        let caller = written.thief(move |written| {
+            let _admission = shared.admit();
+            if shared.life() < Life::Closed {
+                written.touch(Entry::single(Numbered::job(0)));
+            }
+        });
+        runtime.shut_down();
+        written.touch(Entry::single(Numbered::job(0)));
+        assert!(runtime.life() == Life::Ended);
+        caller.join().unwrap();
+    });
 }

@@ -67,12 +67,17 @@ pub fn fold(value: u64, child: u64) -> u64 {
 
 /// Sets what is expected of each node. Returns whether the runtime's end raises a panic.
 pub fn predict(program: &Program) -> When {
-    let model = Model(program);
+    let model = Model { has_panics: program.has_panics, terminates: program.terminates };
     let entries = program.main.iter().chain(&program.guest);
     entries.map(|step| model.step(step, Always, false).later).fold(Never, When::bitor)
 }
 
-struct Model<'a>(&'a Program);
+#[derive(Clone, Copy)]
+struct Model {
+    has_panics: bool,
+    /// Whether the runtime may be terminated while the node runs.
+    terminates: bool,
+}
 
 /// Whether a step panics there and then, and whether what it scheduled does.
 struct Panics {
@@ -80,9 +85,11 @@ struct Panics {
     later: When,
 }
 
-impl Model<'_> {
+impl Model {
     /// Returns whether the node fails. With `unread`, the runtime drops its output.
-    fn node(&self, node: &Node, reached: When, may_be_cancelled: bool, unread: bool) -> When {
+    fn node(mut self, node: &Node, reached: When, may_be_cancelled: bool, unread: bool) -> When {
+        // What may be cancelled may be left behind, to run into the runtime's end.
+        self.terminates |= may_be_cancelled;
         let starts = if may_be_cancelled { reached & Maybe } else { reached };
         let (mut alive, mut pending) = (Always, Never);
         let is_continuation = |step: &&Step| matches!(step, Step::Continuation(_));
@@ -96,13 +103,16 @@ impl Model<'_> {
             }
         }
         let mut fails = !alive | pending | When::of(node.capture_panics);
+        let output_panics = When::of(unread && node.output_panics && !node.is_closure);
+        // A continuation's output is dropped before its own continuations start; any other's, after.
+        fails = fails | output_panics & Maybe;
         for next in node.steps.iter().filter(is_continuation).flat_map(Step::nodes) {
-            fails = fails | self.node(next, starts & !fails, may_be_cancelled || self.0.terminates, true);
+            fails = fails | self.node(next, starts & !fails, may_be_cancelled || self.terminates, true);
         }
-        fails = fails | When::of(unread && node.output_panics && !node.is_closure);
+        fails = fails | output_panics;
         if may_be_cancelled {
             // Cancelling can forestall any panic, and can cause one by dropping things.
-            fails = Maybe & When::of(self.0.has_panics);
+            fails = Maybe & When::of(self.has_panics);
         }
         let awaited =
             node.steps.iter().filter(|step| matches!(step, Step::Await(..) | Step::Block(..) | Step::Generate { .. }));
@@ -112,11 +122,11 @@ impl Model<'_> {
         fails
     }
 
-    fn step(&self, step: &Step, reached: When, may_be_cancelled: bool) -> Panics {
+    fn step(self, step: &Step, reached: When, may_be_cancelled: bool) -> Panics {
         let all = |may_be_cancelled, unread| {
             step.nodes().iter().map(|node| self.node(node, reached, may_be_cancelled, unread)).fold(Never, When::bitor)
         };
-        let is_loose = may_be_cancelled || self.0.terminates;
+        let is_loose = may_be_cancelled || self.terminates;
         let now = match step {
             Step::Schedule(_) => return Panics { now: Never, later: all(is_loose, true) },
             // The panic goes to the handle, unless that is dropped because its reader is cancelled.
@@ -130,7 +140,7 @@ impl Model<'_> {
             Step::Spawn(spawn) => {
                 // A cancelled spawner drops the handle, and the runtime's end cancels the job.
                 let abandoned = spawn.then == Fate::Detach || spawn.then == Fate::Await && may_be_cancelled;
-                all(abandoned || spawn.cancel.is_some() || self.0.terminates, false) & Never
+                all(abandoned || spawn.cancel.is_some() || self.terminates, false) & Never
             }
             Step::Generate { nodes, .. } => nodes
                 .iter()
