@@ -41,7 +41,8 @@ fn the_result_has_the_shape_and_order_of_the_children() {
 
 #[test]
 fn empty_children_finish_at_once_in_every_call() {
-    fn empty() -> (Vec<fn()>, Option<fn()>, [fn(); 0]) {
+    type Work = fn();
+    fn empty() -> (Vec<Work>, Option<Work>, [Work; 0]) {
         (Vec::new(), None, [])
     }
     #[coro]

@@ -107,6 +107,34 @@ fn a_chain_of_coroutines_that_foreign_code_polls_finishes_or_is_cancelled() {
 }
 
 #[test]
+fn a_chain_of_jobs_that_await_each_others_handles_finishes_under_a_blocked_job() {
+    at_depth(false, |rt, depth| {
+        let chain = || (0..depth).fold(spawn(|| 0), |last, _| spawn(async { last.await.unwrap() + 1 }));
+        assert_eq!(rt.block_on(|| chain().wait().unwrap()), depth);
+    });
+}
+
+#[test]
+fn nested_generators_are_resumed_and_dropped() {
+    fn relay(depth: usize, held: Token) -> Generator<(), usize> {
+        Generator::new(move |mut co: Yielder<(), usize>, ()| async move {
+            if depth == 0 {
+                co.yield_(0).await;
+                return drop(held);
+            }
+            let mut inner = relay(depth - 1, held);
+            let below = inner.resume(()).await.unwrap();
+            co.yield_(below + 1).await;
+        })
+    }
+    at_depth(false, |rt, depth| {
+        let [dropped] = counters();
+        assert_eq!(rt.block_on(relay(depth, dropped.token()).resume(())), Some(depth));
+        rt.block_on(dropped.reaches(1));
+    });
+}
+
+#[test]
 fn many_continuations_of_one_job_run_or_are_skipped() {
     at_depth(false, |rt, count| {
         let [ran, dropped] = counters();

@@ -83,26 +83,28 @@ fn one_worker_goes_depth_first() {
     });
 }
 
-/// Keeps every worker in `hog`, and checks that bound, spawned and woken jobs still run.
+/// Keeps every worker in `hog`, and checks that bound, spawned and woken jobs of its priority still run.
 fn assert_does_not_starve(hog: fn(Counter) -> Coro<()>) {
-    ALL.drive(move |rt| {
-        let [waiting, go] = counters();
-        let woken = rt.spawn(async move { (waiting.add(), go.reaches(1).await) });
+    let check = move |rt: &Rig, bound: bool, priority| {
+        let ([waiting, go, started], workers) = (counters(), 0..rt.setup.threads);
+        let woken = rt.spawn(async move { (waiting.add(), go.reaches(1).await) }.with_priority(priority));
         waiting.wait_for(1);
-        let start = |worker| {
-            let [started] = counters();
-            let handle = rt.spawn(hog(started).on_thread(worker));
-            started.wait_for(1);
-            handle
-        };
-        let hogs: Vec<_> = (0..rt.setup.threads).map(start).collect();
+        let place = |worker| if bound { hog(started).on_thread(worker) } else { hog(started) };
+        let hogs: Vec<_> = workers.clone().map(|worker| rt.spawn(place(worker).with_priority(priority))).collect();
+        started.wait_for(hogs.len());
         go.add();
-        let bound = rt.spawn((0..rt.setup.threads).map(|worker| here.on_thread(worker)).collect::<Vec<_>>());
-        let spawned = rt.spawn(async { spawn(Kind::Coroutine.job(|| 5)).await.unwrap() });
-        assert!(bound.wait().unwrap().into_iter().eq(0..rt.setup.threads));
+        let visits: Vec<_> = workers.clone().map(|worker| here.on_thread(worker)).collect();
+        let visits = rt.spawn(visits.with_priority(priority));
+        let spawned = rt.spawn(async { spawn(Kind::Coroutine.job(|| 5)).await.unwrap() }.with_priority(priority));
+        assert!(visits.wait().unwrap().into_iter().eq(workers));
         assert_eq!((spawned.wait().unwrap(), woken.wait().is_ok()), (5, true));
         hogs.iter().for_each(JoinHandle::cancel);
         hogs.into_iter().for_each(assert_cancelled);
+    };
+    ALL.drive(move |rt| [false, true].into_iter().for_each(|bound| check(rt, bound, Priority::Normal)));
+    Setups(&[1, 2], &[true]).drive(move |rt| {
+        check(rt, false, Priority::High);
+        check(rt, false, Priority::Background);
     });
 }
 

@@ -257,25 +257,6 @@ fn helper_coroutines_can_yield_for_it() {
 }
 
 #[test]
-fn generators_nest_deeply() {
-    fn relay(depth: u32, made: Counter) -> Generator<(), u32> {
-        if depth == 0 {
-            return count_to(4, made);
-        }
-        Generator::new(move |mut co: Yielder<(), u32>, ()| async move {
-            let mut inner = relay(depth - 1, made);
-            while let Some(n) = inner.resume(()).await {
-                co.yield_(n + 1).await;
-            }
-        })
-    }
-    ALL.run(|rt| {
-        let [made] = counters();
-        assert_eq!(rt.block_on(relay(2000, made).collect::<Vec<_>>()), [2000, 2001, 2002, 2003]);
-    });
-}
-
-#[test]
 fn an_escaped_yielder_outlives_its_generator_harmlessly() {
     ALL.run(|rt| {
         let ([dropped], escaped) = (counters(), log());

@@ -19,5 +19,6 @@ mod panics;
 mod phase;
 mod pool;
 mod priorities;
+mod reentry;
 mod shutdown;
 mod soundness;

@@ -175,7 +175,7 @@ fn a_waker_that_outlives_its_job_keeps_nothing_else_alive() {
             poll_fn(move |context| (&token, wakers.push(context.waker().clone()), Poll::Ready(dropped.token())).2)
         };
         drop((rt.block_on((job(), job())), rt.spawn(job()).wait()));
-        rt.block_on(move || schedule(poll_fn(move |context| Poll::Ready(wakers.push(context.waker().clone())))));
+        rt.block_on(move || schedule(async move { wakers.push(own_waker().await) }));
         assert_eq!(dropped.get(), 6);
         let wakers = wakers.take();
         wakers.iter().for_each(Waker::wake_by_ref);

@@ -4,6 +4,7 @@
 #[path = "../api/support/mod.rs"]
 mod support;
 
+mod abort;
 mod allocations;
 mod global;
 mod heap;
