@@ -16,6 +16,8 @@ pub struct Target {
     pub bounds: [Option<f64>; 3],
     is_minimum: bool,
     allows_noise: bool,
+    /// The entry for which the goal also holds once nothing but the jobs' own work is left.
+    limited: Option<&'static str>,
 }
 
 impl Target {
@@ -24,7 +26,14 @@ impl Target {
     }
 
     pub fn across_rows(what: impl Into<String>, figure: impl Fn(&Scores, &[Scores]) -> Option<f64> + 'static) -> Self {
-        Self { what: what.into(), figure: Box::new(figure), bounds: [None; 3], is_minimum: false, allows_noise: false }
+        Self {
+            what: what.into(),
+            figure: Box::new(figure),
+            bounds: [None; 3],
+            is_minimum: false,
+            allows_noise: false,
+            limited: None,
+        }
     }
 
     /// The time of `ours` over that of one other entry.
@@ -45,7 +54,8 @@ impl Target {
 
     /// The target of a row that has no sharper one.
     pub fn usual(ours: &'static str) -> Self {
-        Self::against_best(ours, "best peer without †", |peer| !peer.hides_work).floor(1.0).goal(0.5).within_noise()
+        let target = Self::against_best(ours, "best peer without †", |peer| !peer.hides_work);
+        Self { limited: Some(ours), ..target.floor(1.0).goal(0.5).within_noise() }
     }
 
     pub fn need(self, bound: f64) -> Self {
@@ -71,6 +81,12 @@ impl Target {
 
     pub fn within_noise(self) -> Self {
         Self { allows_noise: true, ..self }
+    }
+
+    /// Whether the entry is within noise of the serial time, shared among the cores.
+    pub fn is_at_limit(&self, scores: &Scores) -> bool {
+        let times = self.limited.and_then(|ours| scores.time(ours).zip(scores.time("serial")));
+        times.is_some_and(|(ours, serial)| ours <= NOISE * serial / scores.cores() as f64)
     }
 
     pub fn holds(&self, figure: f64, bound: f64) -> bool {

@@ -55,6 +55,7 @@ fn unit(scores: &Scores, metric: Metric) -> (String, f64) {
         Metric::Peak => ("peak MB".into(), 1e6),
         Metric::After => ("MB afterwards".into(), 1e6),
         Metric::Overhead => ("bytes beyond its state".into(), 1.0),
+        Metric::Checksum => ("checksum".into(), 1.0),
     }
 }
 
@@ -78,11 +79,15 @@ fn targets(run: &[Scores]) {
         for target in &scores.row.targets {
             let Some(figure) = (target.figure)(scores, run) else { continue };
             let mut line = vec![scores.row.name.clone(), target.what.clone(), number(figure)];
-            for (bound, (_, held, all)) in target.bounds.into_iter().zip(&mut tallies) {
+            for (bound, (level, held, all)) in target.bounds.into_iter().zip(&mut tallies) {
                 line.push(bound.map_or_else(String::new, |bound| {
-                    let holds = target.holds(figure, bound);
+                    let (holds, verdict) = match target.holds(figure, bound) {
+                        true => (true, "holds"),
+                        false if *level == "goals" && target.is_at_limit(scores) => (true, "at limit"),
+                        false => (false, "MISSED"),
+                    };
                     (*held, *all) = (*held + usize::from(holds), *all + 1);
-                    format!("{} {bound} {}", target.relation(), if holds { "holds" } else { "MISSED" })
+                    format!("{} {bound} {verdict}", target.relation())
                 }));
             }
             lines.push(line);

@@ -74,8 +74,9 @@ impl Meter {
         Self { duration, ..self }
     }
 
+    /// Warms up for longer, so that the pools and queues have reached their full size.
     pub fn counting_allocations(self) -> Self {
-        Self { counts_allocations: true, ..self }
+        Self { counts_allocations: true, warm_up: self.duration, ..self }
     }
 
     /// Whether to run another iteration.

@@ -19,11 +19,13 @@ pub enum Metric {
     After,
     /// Memory a suspended coroutine, beyond its own state.
     Overhead,
+    /// Of a result that the driver compares between entries.
+    Checksum,
 }
 
 impl Metric {
-    const ALL: [Self; 7] =
-        [Self::Time, Self::P99, Self::Cpu, Self::Allocations, Self::Peak, Self::After, Self::Overhead];
+    const ALL: [Self; 8] =
+        [Self::Time, Self::P99, Self::Cpu, Self::Allocations, Self::Peak, Self::After, Self::Overhead, Self::Checksum];
 }
 
 #[derive(Default)]

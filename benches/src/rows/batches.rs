@@ -43,7 +43,7 @@ pub fn efficiency_rows() -> Vec<Row> {
             200 => row.target(target.goal(90.0)),
             500 => row.target(target.floor(90.0)),
             1_000 => row.target(target.need(95.0)).scaling(),
-            _ => row,
+            _ => row.targets(Target::usual),
         }
     };
     JOB_SIZES.map(row).into()

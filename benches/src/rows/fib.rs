@@ -19,15 +19,16 @@ pub fn calls(n: u32) -> usize {
     2 * expected(n + 1) as usize - 1
 }
 
-pub fn coroutines() -> Row {
-    Row::new("fib/coro", "call", calls(SMALL))
+pub fn coroutine_rows() -> Vec<Row> {
+    let row = Row::new("fib/coro", "call", calls(SMALL))
         .entries([ours(SMALL), rayon(SMALL)])
         .entries(entries!(on_executor(SMALL): Tokio, AsyncExecutor, Bevy, Forte))
         .target(Target::against("vgjs", "rayon:join").need(2.1).floor(1.8).goal(1.1))
         .target(Target::against("vgjs", "tokio").need(0.05))
         .target(against_async_peers())
         .using_lifo_slot()
-        .scaling()
+        .scaling();
+    vec![row]
 }
 
 /// In these rows the peers' blocking entries are called `runtime:join`.
@@ -35,12 +36,13 @@ pub fn against_async_peers() -> Target {
     Target::against_best("vgjs", "best async peer", |peer| !peer.name.ends_with(":join")).floor(0.1).goal(0.05)
 }
 
-pub fn blocking() -> Row {
-    Row::new("fib/join", "call", calls(LARGE))
+pub fn blocking_rows() -> Vec<Row> {
+    let row = Row::new("fib/join", "call", calls(LARGE))
         .entries(entries!(on_fork_join(LARGE): Vgjs, Rayon, Chili, Micropool, Forte))
         .target(Target::against("vgjs", "rayon").floor(0.8))
         .target(Target::against("vgjs", "chili").goal(1.0))
-        .scaling()
+        .scaling();
+    vec![row]
 }
 
 pub fn ours(n: u32) -> Entry {

@@ -19,7 +19,7 @@ enum Operation {
 struct Loop {
     operation: Operation,
     len: usize,
-    /// The first eighth of the items has all of the work.
+    /// The first quarter of the items has all of the work.
     skewed: bool,
     costly: bool,
 }
@@ -51,7 +51,7 @@ impl Loop {
         let entries = if self.skewed || self.costly { self.entries::<true>() } else { self.entries::<false>() };
         let row = Row::new(name, "loop", 1)
             .entries(entries)
-            .target(Target::against_any("vgjs").need(1.0).floor(1.0).goal(0.5).within_noise())
+            .target(Target::usual("vgjs").need(1.0))
             .large_if(self.costly && self.len > 10_000);
         if self.costly && self.len == 10_000 { row.scaling() } else { row }
     }
@@ -117,7 +117,7 @@ struct Run<const WORKS: bool> {
 
 impl<const WORKS: bool> Run<WORKS> {
     fn new(setup: Setup, shape: Loop) -> Self {
-        let share = if shape.skewed { 8 } else { 1 };
+        let share = if shape.skewed { 4 } else { 1 };
         let body = Body { working: shape.len / share, steps: setup.steps(shape.nanos() * share as u64) };
         let (meter, values) = (Meter::new(setup), vec![1; shape.len]);
         Self { operation: shape.operation, body, meter, values, mapped: Vec::new(), sum: 0 }

@@ -3,6 +3,7 @@
 pub mod batches;
 mod fib;
 mod frames;
+mod game;
 mod graphs;
 mod in_place;
 mod latency;
@@ -16,23 +17,48 @@ mod trees;
 use crate::row::{Row, Table};
 
 pub fn all() -> Vec<Table> {
-    let table = |title, rows: Vec<Row>| Table { title, rows };
-    vec![
-        table("Recursion as coroutines", [fib::coroutines()].into_iter().chain(trees::rows()).collect()),
-        table("Recursion that borrows", [fib::blocking()].into_iter().chain(in_place::rows()).collect()),
-        table("Work that must not be hidden", latency::rows()),
-        table("Flat batches of empty jobs", batches::flat_rows()),
-        table("Frames", frames::rows()),
-        table("Batches, by job size", batches::efficiency_rows()),
-        table("Tasks", tasks::rows()),
-        table("Loops", loops::rows()),
-        table("Graphs", graphs::rows()),
-        table("Generators and allocations", overheads::allocation_rows()),
-        table("Tracing", overheads::tracing_rows()),
-        table("Four workers to a core", overheads::crowded_rows()),
-        table("Starting and stopping", vec![overheads::start_and_stop()]),
-        table("Scale", scale::rows()),
-    ]
+    let mut tables: Vec<Table> = Vec::new();
+    let mut add = |title, rows: Vec<Row>| match tables.last_mut().filter(|table| table.title == title) {
+        Some(table) => table.rows.extend(rows),
+        None => tables.push(Table { title, rows }),
+    };
+    macro_rules! tables {
+        ($($title:literal: $($module:ident::$rows:ident),+;)*) => {
+            $($(if const { is_built(stringify!($module)) } {
+                add($title, $module::$rows());
+            })+)*
+        };
+    }
+    tables! {
+        "Recursion as coroutines": fib::coroutine_rows, trees::rows;
+        "Recursion that blocks or borrows": fib::blocking_rows, in_place::rows;
+        "Work that must not be hidden": latency::rows;
+        "Flat batches of empty jobs": batches::flat_rows;
+        "Frames": frames::rows, game::rows;
+        "Batches, by job size": batches::efficiency_rows;
+        "Tasks": tasks::rows;
+        "Loops": loops::rows;
+        "Graphs": graphs::rows;
+        "Generators and allocations": overheads::allocation_rows;
+        "Tracing": overheads::tracing_rows;
+        "Four workers to a core": overheads::crowded_rows;
+        "Starting and stopping": overheads::start_and_stop_rows;
+        "Scale": scale::rows;
+    }
+    tables
+}
+
+/// Whether a module's rows are compiled in. `BENCH_MODULES=fib,loops` leaves the others out, to rebuild sooner.
+const fn is_built(module: &str) -> bool {
+    let Some(wanted) = option_env!("BENCH_MODULES") else { return true };
+    let mut rest = wanted.as_bytes();
+    while let Some((start, _)) = rest.split_at_checked(module.len()) {
+        if start.eq_ignore_ascii_case(module.as_bytes()) {
+            return true;
+        }
+        rest = rest.split_at(1).1;
+    }
+    false
 }
 
 /// A count as it appears in a row's name: 64, 10k, 1m.

@@ -1,6 +1,8 @@
 //! What generators, allocation, tracing, too many workers, and starting a runtime cost.
 
 use std::hint::black_box;
+use std::io;
+use std::path::{Path, PathBuf};
 
 use vgjs::{Generator, Yielder};
 
@@ -94,10 +96,7 @@ pub fn tracing_rows() -> Vec<Row> {
 }
 
 /// Runs fib while `start`'s trace is on, and checks the file that the closure from it writes.
-fn traced<Stop: FnOnce() -> std::io::Result<std::path::PathBuf>>(
-    setup: Setup,
-    start: impl FnOnce(&std::path::Path) -> Stop,
-) -> Sample {
+fn traced<Stop: FnOnce() -> io::Result<PathBuf>>(setup: Setup, start: impl FnOnce(&Path) -> Stop) -> Sample {
     let folder = tempfile::tempdir().unwrap();
     let stop = start(&folder.path().join("trace.json"));
     let sample = Vgjs::run(setup.threads, fib::repeat(Meter::new(setup), TRACED_FIB));
@@ -145,11 +144,11 @@ pub fn crowded_rows() -> Vec<Row> {
 }
 
 /// Each starts its workers, runs one job, and waits until the threads have ended.
-pub fn start_and_stop() -> Row {
+pub fn start_and_stop_rows() -> Vec<Row> {
     let entry = |name, cycle: fn(usize) -> u32| {
         Entry::new(name, move |setup| Meter::new(setup).time(|| assert_eq!(cycle(setup.threads), 7)))
     };
-    Row::new("runtime/start-stop", "runtime", 1)
+    let row = Row::new("runtime/start-stop", "runtime", 1)
         .entries([
             entry("vgjs", |threads| Vgjs::builder(threads).build().unwrap().block_on(|| 7)),
             entry("rayon", |threads| {
@@ -168,5 +167,6 @@ pub fn start_and_stop() -> Row {
                 value
             }),
         ])
-        .targets(Target::usual)
+        .targets(Target::usual);
+    vec![row]
 }

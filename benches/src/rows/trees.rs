@@ -132,11 +132,16 @@ pub fn rows() -> Vec<Row> {
     let skynet = |leaves| Skynet { first: 0, leaves };
     let peak = Target::new("vgjs, peak MB", |scores| Some(scores.get("vgjs", Metric::Peak)? / 1e6));
     vec![
-        row("skynet/100k", skynet(100_000)).showing(&[Metric::Peak]).target(fib::against_async_peers()).scaling(),
+        row("skynet/100k", skynet(100_000))
+            .showing(&[Metric::Peak])
+            .target(fib::against_async_peers())
+            .target(Target::usual("vgjs:join"))
+            .scaling(),
         Row::new("skynet/100m", "tree", 1)
             .entries(depth_first(skynet(100_000_000), Meter::once))
             .showing(&[Metric::Peak])
             .target(peak.need(12.0))
+            .targets(Target::usual)
             .large_if(true),
         row("tree/queens", Queens::default()).targets(Target::usual),
         row("tree/unbalanced", Unbalanced::ROOT).targets(Target::usual).scaling(),
@@ -147,6 +152,7 @@ fn row<N: Node>(name: &str, root: N) -> Row {
     Row::new(name, "tree", 1)
         .entries(depth_first(root, Meter::new))
         .entries([
+            on_fork_join::<Micropool>("micropool:join", root, Meter::new),
             on_executor::<Tokio>("tokio", root),
             on_executor::<AsyncExecutor>("async-executor", root),
             on_executor::<Bevy>("bevy_tasks", root),
@@ -155,14 +161,13 @@ fn row<N: Node>(name: &str, root: N) -> Row {
         .using_lifo_slot()
 }
 
-/// The entries whose memory does not grow with the tree.
-fn depth_first(root: impl Node, meter: fn(Setup) -> Meter) -> [Entry; 6] {
+/// The entries that get through a huge tree in seconds, and in little memory.
+fn depth_first(root: impl Node, meter: fn(Setup) -> Meter) -> [Entry; 5] {
     [
         Entry::new("vgjs", move |setup| Vgjs::run(setup.threads, repeat(meter(setup), root))),
         on_fork_join::<Vgjs>("vgjs:join", root, meter),
         on_fork_join::<Rayon>("rayon:join", root, meter),
         on_fork_join::<Chili>("chili:join", root, meter),
-        on_fork_join::<Micropool>("micropool:join", root, meter),
         on_fork_join::<Forte>("forte:join", root, meter),
     ]
 }

@@ -17,7 +17,11 @@ pub trait ForkJoin {
 }
 
 macro_rules! fork_join {
-    ($runtime:ty, $worker:ty, |$threads:pat_param, $root:ident| $enter:expr, |$on:pat_param, $a:ident, $b:ident| $join:expr) => {
+    (
+        $runtime:ty, $worker:ty,
+        |$threads:pat_param, $root:ident| $enter:expr,
+        |$on:pat_param, $a:ident, $b:ident| $join:expr
+    ) => {
         impl ForkJoin for $runtime {
             type Worker<'w> = $worker;
 
