@@ -185,6 +185,22 @@ fn a_mark_is_on_the_track_of_its_worker_or_thread() {
 }
 
 #[test]
+fn a_mark_that_recurs_gets_a_track_of_intervals_across_workers() {
+    let turn = Turn::take();
+    let runtime = runtime(2);
+    let trace = turn.record(|| {
+        mark("once");
+        for worker in [0, 1, 0] {
+            runtime.block_on((|| mark("frame")).on_thread(worker));
+        }
+    });
+    let times: Vec<_> = trace.named("frame").iter().map(|mark| mark.start).collect();
+    let intervals: Vec<_> = trace.intervals.iter().map(|it| (&*it.track, it.name.trim(), it.start, it.end)).collect();
+    let track = "frame marks";
+    assert_eq!(intervals, [(track, "frame 0", times[0], times[1]), (track, "frame 1", times[1], times[2])]);
+}
+
+#[test]
 fn a_worker_that_does_nothing_has_a_track_and_shows_as_asleep() {
     let turn = Turn::take();
     let _runtime = runtime(3);

@@ -1,12 +1,13 @@
 //! Writes a snapshot in Chrome's trace event format, one event to a line.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fmt;
 use std::io::{self, Write};
 
 use serde_json::Value;
 
 use super::chunk::{Kind, Track};
+use super::label::Name;
 use super::timeline::{Slice, Snapshot};
 
 /// Perfetto shows the number after a track's name, so it should end as the worker's index does. It also gives 0, and
@@ -15,7 +16,7 @@ const FIRST_TID: usize = 100;
 
 pub(super) fn write(snapshot: &Snapshot, out: &mut impl Write) -> io::Result<()> {
     let tracks = snapshot.workers.iter().map(|worker| worker.track).chain(snapshot.threads.keys().copied());
-    let mut json = Json { snapshot, out, tids: tracks.zip(FIRST_TID..).collect() };
+    let mut json = Json { snapshot, out, tids: tracks.zip(FIRST_TID..).collect(), marks: BTreeMap::new() };
     json.out.write_all(br#"{"displayTimeUnit":"ns","traceEvents":["#)?;
     json.out.write_all(b"\n")?;
     json.out.write_all(br#"{"pid":1,"ph":"M","name":"process_name","args":{"name":"vgjs"}}"#)?;
@@ -23,6 +24,7 @@ pub(super) fn write(snapshot: &Snapshot, out: &mut impl Write) -> io::Result<()>
     // A viewer binds an arrow to a slice that it has already read.
     json.arrows()?;
     json.track_names(&used)?;
+    json.intervals()?;
     if dropped > 0 {
         let name = format!("{dropped} earlier events dropped");
         json.event(format_args!(r#""ph":"i","s":"p","tid":{FIRST_TID},"ts":0,"cat":"dropped","name":"{name}""#))?;
@@ -34,6 +36,8 @@ struct Json<'a, W> {
     snapshot: &'a Snapshot,
     out: &'a mut W,
     tids: HashMap<Track, usize>,
+    /// The times of the marks written so far, by name.
+    marks: BTreeMap<u32, Vec<u64>>,
 }
 
 impl<W: Write> Json<'_, W> {
@@ -57,6 +61,7 @@ impl<W: Write> Json<'_, W> {
                 Kind::Sleep => self
                     .event(format_args!(r#""tid":{tid},"ph":"X","ts":{ts},"dur":{dur},"cat":"sleep","name":"asleep""#)),
                 Kind::Mark => {
+                    self.marks.entry(event.name).or_default().push(start - snapshot.start);
                     self.event(format_args!(r#""tid":{tid},"ph":"i","s":"t","ts":{ts},"cat":"mark","name":{name}"#))
                 }
             }
@@ -85,6 +90,26 @@ impl<W: Write> Json<'_, W> {
         Ok(())
     }
 
+    /// Gives each mark that recurs a track of the times from one to the next, since an instant is hard to see among
+    /// slices. For a mark at the start of each frame, these are the frames.
+    fn intervals(&mut self) -> io::Result<()> {
+        let recurring = std::mem::take(&mut self.marks).into_iter().filter(|(_, times)| times.len() > 1);
+        for (tid, (name, mut times)) in (FIRST_TID + self.tids.len()..).zip(recurring) {
+            let name = self.snapshot.names.get(name as usize).map(Name::to_string).unwrap_or_default();
+            self.track_name(tid, 0, &format!("{name} marks"))?;
+            times.sort_unstable();
+            for (number, pair) in (0..).zip(times.windows(2)) {
+                let (ts, dur) = (Micros(pair[0]), Micros(pair[1] - pair[0]));
+                // Perfetto colours a slice by its name without the digits. Neighbours of one colour would run together.
+                let name = quote(format_args!("{name} {number}{}", if number % 2 == 0 { "" } else { " " }));
+                self.event(format_args!(
+                    r#""tid":{tid},"ph":"X","ts":{ts},"dur":{dur},"cat":"interval","name":{name}"#
+                ))?;
+            }
+        }
+        Ok(())
+    }
+
     /// Names every worker's track, and those of the other threads that are `used`.
     fn track_names(&mut self, used: &BTreeSet<Track>) -> io::Result<()> {
         let Snapshot { workers, threads, .. } = self.snapshot;
@@ -92,10 +117,10 @@ impl<W: Write> Json<'_, W> {
         for (number, workers) in (1..).zip(&runtimes) {
             let prefix = if runtimes.len() > 1 { format!("runtime {number} ") } else { String::new() };
             for worker in *workers {
-                self.track_name(worker.track, &format!("{prefix}worker {}", worker.id.index))?;
+                let tid = self.tids[&worker.track];
+                self.track_name(tid, tid, &format!("{prefix}worker {}", worker.id.index))?;
                 if !used.contains(&worker.track) {
                     // Viewers hide an empty track.
-                    let tid = self.tids[&worker.track];
                     self.event(format_args!(
                         r#""tid":{tid},"ph":"i","s":"t","ts":0,"cat":"empty","name":"no events""#
                     ))?;
@@ -103,13 +128,13 @@ impl<W: Write> Json<'_, W> {
             }
         }
         let mut threads = threads.iter().filter(|(track, _)| used.contains(track));
-        threads.try_for_each(|(&track, thread)| self.track_name(track, &thread.name))
+        threads.try_for_each(|(track, thread)| self.track_name(self.tids[track], self.tids[track], &thread.name))
     }
 
-    fn track_name(&mut self, track: Track, name: &str) -> io::Result<()> {
-        let (tid, name) = (self.tids[&track], quote(name));
+    fn track_name(&mut self, tid: usize, order: usize, name: &str) -> io::Result<()> {
+        let name = quote(name);
         self.event(format_args!(r#""tid":{tid},"ph":"M","name":"thread_name","args":{{"name":{name}}}"#))?;
-        self.event(format_args!(r#""tid":{tid},"ph":"M","name":"thread_sort_index","args":{{"sort_index":{tid}}}"#))
+        self.event(format_args!(r#""tid":{tid},"ph":"M","name":"thread_sort_index","args":{{"sort_index":{order}}}"#))
     }
 }
 

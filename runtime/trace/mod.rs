@@ -121,6 +121,7 @@ pub fn set_memory_cap(bytes: usize) {
 
 /// Marks this instant, such as the start of a frame, on the calling thread's track.
 ///
+/// A name that recurs also gets a track of the times from one mark to the next.
 /// Any thread may call it. When nothing is being traced it costs one load.
 ///
 /// ```

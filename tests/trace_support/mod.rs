@@ -112,6 +112,8 @@ pub struct Trace {
     pub tracks: Vec<String>,
     /// Outer and earlier ones first.
     pub slices: Vec<Slice>,
+    /// The times from one mark to the next of its name.
+    pub intervals: Vec<Slice>,
     /// The names of the slices that each arrow joins.
     pub arrows: Vec<(String, String)>,
     pub dropped: u64,
@@ -136,7 +138,8 @@ impl Trace {
             end: nanos(&event["ts"]) + nanos(&event["dur"]),
             id: event["args"]["id"].clone(),
         };
-        let mut slices: Vec<_> = in_phase("X").chain(in_phase("i")).map(slice).collect();
+        let (intervals, mut slices): (Vec<_>, Vec<_>) =
+            in_phase("X").chain(in_phase("i")).map(slice).partition(|slice| slice.category == "interval");
         slices.sort_by_key(|slice| (slice.start, u64::MAX - slice.end));
 
         let bound = |event: &Value| {
@@ -153,6 +156,7 @@ impl Trace {
             tracks: tracks.iter().map(|event| text(&event["args"]["name"])).collect(),
             arrows: in_phase("s").zip(in_phase("f")).map(arrow).collect(),
             slices,
+            intervals,
             dropped: file["otherData"]["dropped_events"].as_u64().unwrap(),
         };
         trace.assert_nested();
