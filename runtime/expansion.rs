@@ -176,7 +176,7 @@ fn builder(num_threads: Option<usize>) -> crate::Builder {
 #[track_caller]
 fn run<'a, T>(runtime: Result<Runtime, crate::BuildError>, body: impl FnOnce() -> LocalCoro<'a, T>) -> T {
     match runtime {
-        Ok(runtime) => runtime.block_on(body()),
+        Ok(runtime) => runtime.block_on(body().vital()),
         Err(error) => panic!("the vgjs runtime cannot start: {error}"),
     }
 }

@@ -10,6 +10,7 @@ use futures::stream::FusedStream;
 use pin_project_lite::pin_project;
 
 use crate::children::output_or_panic;
+use crate::raw::Failure;
 use crate::raw::fiber::{self, Detour, Fiber};
 use crate::{Children, ScopedCoro, parallel};
 
@@ -57,6 +58,8 @@ enum Body<In, Out> {
     Unstarted(Mutex<Start<In, Out>>),
     Started(Fiber),
     Finished,
+    /// Its runtime was terminated.
+    Cancelled,
 }
 
 /// A fiber: a coroutine that is made once, and takes an `In` and gives an `Out` each time it is resumed.
@@ -140,7 +143,11 @@ impl<In, Out> Generator<In, Out> {
             let co = Yielder { channel: self.channel.clone(), awaits_input: false };
             self.body = Body::Started(Fiber::new(start(co, first).into_raw()));
         }
-        let Body::Started(fiber) = &mut self.body else { return Poll::Ready(None) };
+        let fiber = match &mut self.body {
+            Body::Started(fiber) => fiber,
+            Body::Cancelled => return output_or_panic(Err(Failure::Cancelled), waker),
+            _ => return Poll::Ready(None),
+        };
         let output = match fiber.resume(&*self.channel, input, waker) {
             Ok(output) => Poll::Ready(Some(output)),
             Err(Detour::Later) => {
@@ -153,8 +160,13 @@ impl<In, Out> Generator<In, Out> {
                     Poll::Ready(output) => Poll::Ready(Some(output)),
                     Poll::Pending => match fiber.poll_end(waker) {
                         Poll::Ready(result) => {
-                            (self.body, self.owes_output) = (Body::Finished, false);
-                            return output_or_panic(result).map(|()| None);
+                            self.body = if matches!(result, Err(Failure::Cancelled)) {
+                                Body::Cancelled
+                            } else {
+                                Body::Finished
+                            };
+                            self.owes_output = false;
+                            return output_or_panic(result, waker).map(|()| None);
                         }
                         Poll::Pending => Poll::Pending,
                     },

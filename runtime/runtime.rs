@@ -171,7 +171,8 @@ pub fn wait_for_termination() {
 /// Runs the jobs that are waiting for worker 0, and returns how many there were. It never waits.
 ///
 /// This is for an event loop that somebody else owns; see [`Builder::on_main_work`]. Children that
-/// are not bound go to the other workers. A sole worker runs all queued work.
+/// are not bound go to the other workers, so give such a runtime one worker more than there are cores.
+/// A sole worker runs all queued work. Call it once per turn of the loop, not once per wake-up.
 ///
 /// ```
 /// use vgjs::prelude::*;

@@ -2,7 +2,7 @@
 
 use std::fmt;
 use std::pin::Pin;
-use std::task::{Context, Poll, ready};
+use std::task::{Context, Poll, Waker, ready};
 
 use super::options::option_methods;
 use super::shapes::{IsClosure, IsCoroutine, IsFuture};
@@ -34,6 +34,7 @@ enum Progress<T> {
     Unstarted(Sendable<'static, T>),
     Started(CancelOnDrop<T>),
     Finished,
+    Cancelled,
 }
 
 struct CancelOnDrop<T>(RawHandle<T>);
@@ -95,20 +96,22 @@ impl<T> Future for Coro<T> {
             Progress::Unstarted(job) => Progress::Started(CancelOnDrop(current::runtime().start_polled(job))),
             other => other,
         };
-        let Progress::Started(started) = &mut self.0 else { panic!("a `Coro` was polled after it had finished") };
-        let result = ready!(started.0.poll(context.waker()));
-        self.0 = Progress::Finished;
-        output_or_panic(result)
+        let result = match &mut self.0 {
+            Progress::Started(started) => ready!(started.0.poll(context.waker())),
+            Progress::Cancelled => Err(Failure::Cancelled),
+            _ => panic!("a `Coro` was polled after it had finished"),
+        };
+        self.0 = if matches!(result, Err(Failure::Cancelled)) { Progress::Cancelled } else { Progress::Finished };
+        output_or_panic(result, context.waker())
     }
 }
 
 /// What a future that has no way to give an error makes of a root's result.
-pub(crate) fn output_or_panic<T>(result: Result<T, Failure>) -> Poll<T> {
+pub(crate) fn output_or_panic<T>(result: Result<T, Failure>, waker: &Waker) -> Poll<T> {
     match result {
         Ok(output) => Poll::Ready(output),
         Err(Failure::Panicked(payload)) => std::panic::resume_unwind(payload),
-        // The job that polls is about to be dropped as well.
-        Err(Failure::Cancelled) if current::is_cancelled() => Poll::Pending,
+        Err(Failure::Cancelled) if current::will_be_dropped(waker) => Poll::Pending,
         Err(Failure::Cancelled) => panic!(
             "a coroutine was cancelled because its runtime was terminated, so it has no value: \
              `spawn` it and await the handle to get an error instead"
@@ -193,6 +196,11 @@ impl<'a, T> LocalCoro<'a, T> {
     #[inline]
     pub(crate) fn named(body: impl Future<Output = T> + 'a) -> Self {
         Self(Unsendable::future(body, Kind::Named))
+    }
+
+    /// For the body of `#[main]` or `#[test]`, whose panic terminates the runtime.
+    pub(crate) fn vital(self) -> Self {
+        Self(self.0.vital())
     }
 
     fn set(self, options: Options) -> Self {

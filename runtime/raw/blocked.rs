@@ -4,6 +4,7 @@
 use parking::Unparker;
 
 use super::deque::Entry;
+use super::hosted::Disclosure;
 use super::job::{DONE, Job};
 use super::kin::Kin;
 use super::seat::Visit;
@@ -49,8 +50,14 @@ impl Worker {
     /// Runs the jobs in `tree`, and those that they wait for, until `done`. `register` is called before
     /// the worker first sleeps, and arranges for it to be unparked once `done`.
     pub(super) fn work_for(&self, tree: TreeRef, done: &dyn Fn() -> bool, register: impl FnOnce()) {
-        let mut register = Some(register);
-        self.work_for_kin(&Kin::new(tree), done, &mut || register.take().into_iter().for_each(|register| register()));
+        let (mut register, mut disclosure) = (Some(register), Disclosure::default());
+        self.work_for_kin(&Kin::new(tree), done, &mut || {
+            let Some(register) = register.take() else { return };
+            register();
+            if disclosure.begin() {
+                self.runtime().notify_blocked();
+            }
+        });
     }
 
     fn work_for_kin(&self, kin: &Kin, done: &dyn Fn() -> bool, register: &mut dyn FnMut()) {

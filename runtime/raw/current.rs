@@ -2,12 +2,13 @@
 
 use std::ops::Deref;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::task::Waker;
 
 use super::job::CLOSURE;
 use super::route::LOCAL_CANNOT_MOVE;
 use super::shared::{Config, Shared};
 use super::worker::Worker;
-use super::{Options, thread};
+use super::{Options, thread, waker};
 use crate::error::BuildError;
 
 static GLOBAL: OnceLock<Arc<Shared>> = OnceLock::new();
@@ -75,6 +76,19 @@ pub(crate) fn thread_index() -> Option<usize> {
 #[inline]
 pub(crate) fn is_cancelled() -> bool {
     Worker::in_job().is_some_and(|(_, job)| job.tree().is_cancelled())
+}
+
+/// Whether the running job is cancelled, so that a future with nothing to give can return `Pending`.
+///
+/// The job may have an executor of its own inside, which would then wait for ever. So a foreign `waker`
+/// is woken: a combinator soon returns to the runtime, and an executor keeps polling until this is false.
+pub(crate) fn will_be_dropped(waker: &Waker) -> bool {
+    let Some((_, job)) = Worker::in_job().filter(|(_, job)| job.tree().is_cancelled()) else { return false };
+    if waker::job_of(waker) == Some(job) {
+        return true;
+    }
+    let polls = &job.ensure_extra().doomed_polls;
+    polls.get().checked_add(1).inspect(|&count| polls.set(count)).inspect(|_| waker.wake_by_ref()).is_some()
 }
 
 /// Whether another worker has taken all that this one offered, so that it may want more.

@@ -8,7 +8,7 @@ use std::ptr::NonNull;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use memmap2::{MmapMut, MmapOptions};
+use memmap2::{MmapOptions, MmapRaw};
 
 use super::memory::{CLASSES, LINE};
 
@@ -20,7 +20,7 @@ const KEPT_SLABS: usize = 32;
 struct Depot {
     free: Vec<NonNull<u8>>,
     /// Sorted by address.
-    slabs: Vec<MmapMut>,
+    slabs: Vec<MmapRaw>,
     /// The fewest free blocks that there have been since the last trim.
     low_water: usize,
 }
@@ -65,17 +65,19 @@ pub(super) fn take(class: usize, more: usize, blocks: &mut Vec<NonNull<u8>>) -> 
     block
 }
 
-pub(super) fn give(class: usize, blocks: impl Iterator<Item = NonNull<u8>>) {
-    depot(class).free.extend(blocks);
+/// True if that has made a trim worthwhile.
+pub(super) fn give(class: usize, blocks: impl Iterator<Item = NonNull<u8>>) -> bool {
+    let mut depot = depot(class);
+    let was_due = depot.is_due(class);
+    depot.free.extend(blocks);
+    !was_due && depot.is_due(class)
 }
 
 /// Unmaps the wholly free slabs beyond [`KEPT_SLABS`], if enough blocks have come back to look.
 pub(super) fn trim(class: usize) {
     let per_slab = blocks_per_slab(class);
     let mut locked = depot(class);
-    let (free, mapped) = (locked.free.len(), locked.slabs.len());
-    // Waiting until more blocks came back than are still out keeps the number of trims logarithmic.
-    if free <= (KEPT_SLABS + 1) * per_slab || free - locked.low_water <= mapped * per_slab - free {
+    if !locked.is_due(class) {
         return;
     }
     // Without the lock. A slab is wholly free only if all its blocks are in this list.
@@ -111,14 +113,21 @@ fn remove_unused(blocks: &mut Vec<NonNull<u8>>, starts: &[usize], per_slab: usiz
 }
 
 impl Depot {
+    /// Waiting until more blocks came back than are still out keeps the number of trims logarithmic.
+    fn is_due(&self, class: usize) -> bool {
+        let (free, per_slab) = (self.free.len(), blocks_per_slab(class));
+        has_surplus(class) && free > KEPT_SLABS * per_slab && free - self.low_water > self.slabs.len() * per_slab - free
+    }
+
     fn map_slab(&mut self, class: usize) {
         let mut options = MmapOptions::new();
         if !self.slabs.is_empty() {
             // A class that has used up a slab will use up this one: one call beats 64 page faults.
             options.populate();
         }
-        let mut slab = options.len(SLAB).map_anon().unwrap_or_else(|_| handle_alloc_error(Layout::new::<[u8; SLAB]>()));
-        let start = NonNull::from(&mut slab[..]).cast::<u8>();
+        let slab = options.len(SLAB).map_anon().unwrap_or_else(|_| handle_alloc_error(Layout::new::<[u8; SLAB]>()));
+        let slab = MmapRaw::from(slab);
+        let start = NonNull::new(slab.as_mut_ptr()).expect("a mapping has an address");
         // SAFETY: each offset lies inside the slab.
         self.free.extend((0..blocks_per_slab(class)).rev().map(|index| unsafe { start.add(index * class * LINE) }));
         let place = self.slabs.partition_point(|other| address(other) < start.addr().get());
@@ -133,6 +142,6 @@ impl Depot {
     }
 }
 
-fn address(slab: &MmapMut) -> usize {
+fn address(slab: &MmapRaw) -> usize {
     slab.as_ptr().addr()
 }

@@ -19,7 +19,7 @@
 //!
 //! So an offer of nothing means that there is nothing, and sleeping workers miss no private work.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::ptr;
 
 use crossbeam_utils::CachePadded;
@@ -135,6 +135,8 @@ pub(super) struct Deque {
     view: Cell<*const [AtomicPtr<Header>]>,
     /// The priority of all entries. The owner changes it while there are none.
     pub(super) priority: Cell<Priority>,
+    /// The owner's empty buffers, so that shelving does not allocate.
+    spare: RefCell<Vec<Slots>>,
     thieves: CachePadded<ForThieves>,
 }
 
@@ -146,6 +148,7 @@ impl Deque {
             gate: AtomicUsize::new(SHUT),
             view: Cell::new(ptr::slice_from_raw_parts(slots.as_ptr(), slots.len())),
             priority: Cell::new(Priority::Normal),
+            spare: RefCell::default(),
             thieves: CachePadded::new(ForThieves {
                 offer: AtomicUsize::new(0),
                 public: Lock::new(Public { top: BASE, split: BASE, slots }),
@@ -289,7 +292,8 @@ impl Deque {
         let mut public = self.thieves.public.lock();
         let taken = public.top;
         let shelf = (taken < bottom).then(|| {
-            let mut full = self.replace_slots(&mut public, slots(FIRST_CAPACITY));
+            let empty = self.spare.borrow_mut().pop().unwrap_or_else(|| slots(FIRST_CAPACITY));
+            let mut full = self.replace_slots(&mut public, empty);
             full.truncate(bottom);
             Shelf { items: full.into_iter().map(|slot| Entry(slot.into_inner())).collect(), taken }
         });
@@ -302,11 +306,22 @@ impl Deque {
         let len = shelf.items.len() - shelf.taken;
         let mut slots: Slots = shelf.items.into_iter().map(|entry| AtomicPtr::new(entry.0)).collect();
         // Some room to push into, so that a big stack is not copied at each of its turns.
-        slots.resize_with(slots.len() + FIRST_CAPACITY, || AtomicPtr::new(ptr::null_mut()));
+        slots.resize_with(slots.capacity().min(slots.len() + FIRST_CAPACITY), || AtomicPtr::new(ptr::null_mut()));
         let mut public = self.thieves.public.lock();
-        self.replace_slots(&mut public, slots);
+        let empty = self.replace_slots(&mut public, slots);
         public.top = shelf.taken;
         self.divide(&mut public, len, len);
+        drop(public);
+        self.recycle(empty);
+    }
+
+    /// Keeps an empty buffer, unless there are enough or it is big.
+    fn recycle(&self, mut empty: Slots) {
+        let mut spare = self.spare.borrow_mut();
+        if spare.len() < 8 && empty.capacity() <= 16 * FIRST_CAPACITY {
+            empty.resize_with(empty.capacity(), || AtomicPtr::new(ptr::null_mut()));
+            spare.push(empty);
+        }
     }
 
     /// Whether the owner may find anything to pop.

@@ -152,6 +152,12 @@ pub(super) struct Extra {
     pub(super) stage: Cell<Stage>,
     /// The job is not `Send`, and only this thread may touch its body and output.
     pub(super) local_to: Cell<Option<ThreadToken>>,
+    /// A local child could not be dropped, so neither can this job be yet. Set by that child.
+    pub(super) has_orphan: Cell<bool>,
+    /// A panic of the body terminates the runtime: it is that of `#[main]` or `#[test]`.
+    pub(super) is_vital: Cell<bool>,
+    /// How often the job has polled something whose result was cancelled along with it.
+    pub(super) doomed_polls: Cell<u16>,
     pub(super) allocator: Option<Allocator>,
     pub(super) continuations: Chain,
     pub(super) pending: Pending,
@@ -169,6 +175,9 @@ impl Extra {
             options: Cell::default(),
             stage: Cell::new(Stage::Live),
             local_to: Cell::new(None),
+            has_orphan: Cell::new(false),
+            is_vital: Cell::new(false),
+            doomed_polls: Cell::new(0),
             allocator,
             continuations: Chain::default(),
             pending: Pending { shared: AtomicU64::new(Pending::BIAS), added_by_holder: Cell::new(0) },

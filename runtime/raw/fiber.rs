@@ -12,6 +12,7 @@ use super::child::Erase;
 use super::current;
 use super::extra::Extra;
 use super::grammar::Sendable;
+use super::hosted::{self, Hosting};
 use super::job::{Job, KIND, REF, RELEASED, ROOT, Status};
 use super::root::{Failure, RawHandle};
 use super::shared::Shared;
@@ -20,30 +21,19 @@ use super::thread::stack_position;
 use super::tree::Tree;
 use super::waker;
 use super::worker::Worker;
-use crate::sync::per_thread;
 use crate::watch;
 
 /// The state of a root that only the runtime and its handle refer to.
 const PARKED: u64 = ROOT | RELEASED | (2 * REF);
 
-per_thread! {
-    /// The innermost resume in place on this thread's stack.
-    static RESUMING: Cell<*const Key> = Cell::new(&NO_KEY);
-}
-
 /// The values of one resume, on the resumer's stack.
 #[repr(C)]
 struct Handoff<'a, In, Out> {
-    key: Key,
+    /// Its channel fixes `In` and `Out`.
+    hosting: Hosting,
     input: &'a Cell<Option<In>>,
     output: Cell<Option<Out>>,
 }
-
-/// The address of the body, and of the channel that both ends share, which fixes `In` and `Out`.
-#[derive(Clone, Copy, PartialEq, Eq)]
-struct Key(usize, usize);
-
-static NO_KEY: Key = Key(0, 0);
 
 /// What the two ends of a generator share. Its address identifies the generator.
 pub(crate) trait Channel {
@@ -59,11 +49,13 @@ pub(crate) fn with_handoff<C: Channel, R>(
     waker: &Waker,
     exchange: impl FnOnce(&Cell<Option<C::In>>, &Cell<Option<C::Out>>) -> R,
 ) -> Option<R> {
-    let resuming = RESUMING.try_with(Cell::get).ok()?;
-    // SAFETY: it points to `NO_KEY`, or to a `Handoff` that is further up this stack.
-    let matches = unsafe { *resuming } == Key(waker.data().addr(), std::ptr::from_ref(channel).addr());
+    let innermost = hosted::innermost();
+    // SAFETY: it is valid during this call.
+    let Hosting { root, channel: its_channel, .. } = unsafe { &*innermost };
+    let matches = root.map_or(0, |root| root.as_ptr().addr()) == waker.data().addr()
+        && *its_channel == std::ptr::from_ref(channel).addr();
     // SAFETY: it was made for this very channel, so it has these types.
-    let handoff = matches.then(|| unsafe { &*resuming.cast::<Handoff<'_, C::In, C::Out>>() })?;
+    let handoff = matches.then(|| unsafe { &*innermost.cast::<Handoff<'_, C::In, C::Out>>() })?;
     Some(exchange(handoff.input, &handoff.output))
 }
 
@@ -146,16 +138,15 @@ impl Fiber {
         poll: impl FnOnce(Job) -> Status,
     ) -> Option<C::Out> {
         let job = self.handle.job();
-        let key = Key(job.as_ptr().addr(), std::ptr::from_ref(channel).addr());
-        let handoff = Handoff::<C::In, C::Out> { key, input: Cell::from_mut(input), output: Cell::new(None) };
+        let hosting = Hosting::new(job, running, std::ptr::from_ref(channel).addr());
+        let handoff = Handoff::<C::In, C::Out> { hosting, input: Cell::from_mut(input), output: Cell::new(None) };
         let root = job.tree().as_ptr();
         rehome(root, worker.runtime());
         job.set_tree(running.tree().all_for(root));
-        let outer = RESUMING.try_with(|resuming| resuming.replace((&raw const handoff).cast()));
         worker.job.set(Some(job));
-        let status = poll(job);
+        // SAFETY: the handoff starts with the hosting, and a poll never unwinds.
+        let status = unsafe { Hosting::during((&raw const handoff).cast(), || poll(job)) };
         worker.job.set(Some(running));
-        let _ = outer.and_then(|outer| RESUMING.try_with(|resuming| resuming.set(outer)));
 
         let output = handoff.output.into_inner();
         let is_plain =

@@ -82,6 +82,9 @@ impl Worker {
             if job.mark(EMPTY) & EMPTY == 0 {
                 self.runtime().add_orphan(job, abandoned);
             }
+            // What the orphan borrows must outlive it, even if its parent now ends at home.
+            let awaiting = job.parent().filter(|_| !job.is(SCHEDULED)).and_then(Job::extra);
+            awaiting.inspect(|parent| parent.has_orphan.set(true));
         } else if abandoned {
             // SAFETY: the body is live, no child is left, and this thread may drop it.
             unsafe { job.drop_body() };
@@ -170,11 +173,16 @@ impl Worker {
     /// Tells a parent of the children put off by [`Self::owe`]. Returns a job that became ready.
     #[inline]
     pub(super) fn pay(&self) -> Option<Job> {
-        let (creditor, count) = self.owed.replace((None, 0));
-        if count == 0 {
-            return None;
+        // Finishing the parent may run up a debt to its own parent.
+        loop {
+            let (creditor, count) = self.owed.replace((None, 0));
+            if count == 0 {
+                return None;
+            }
+            if let ready @ Some(_) = self.finish(self.scheduled_children_finished(creditor, count)?) {
+                return ready;
+            }
         }
-        self.finish(self.scheduled_children_finished(creditor, count)?)
     }
 
     /// Returns the parent if these were its last children and its body has ended.

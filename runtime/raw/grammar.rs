@@ -152,6 +152,12 @@ impl<T, S> Unstarted<'_, T, S> {
         Self { child: self.child.grouped(), body: PhantomData }
     }
 
+    /// Makes a panic of the job terminate its runtime, rather than wait for what it has scheduled.
+    pub(crate) fn vital(self) -> Self {
+        self.child.job().ensure_extra().is_vital.set(true);
+        self
+    }
+
     /// Sets the options that `options` has.
     pub(crate) fn set(mut self, options: Options) -> Self {
         self.child.change_options(|old| options.or(old));

@@ -104,7 +104,7 @@ pub(super) struct Header {
     /// Awaited children subtract one each as they finish, and the job adds their number when it
     /// suspends. Whoever brings it to zero holds the job.
     pub(super) awaited: AtomicI32,
-    /// With [`LISTED`], its key in that list. Written under the list's lock.
+    /// With [`LISTED`], its place in that list. Used only under the list's lock.
     pub(super) list_key: Cell<u32>,
     /// Until the job starts, its holder may use this to link it into a list.
     parent: Cell<MaybeUninit<Option<Job>>>,

@@ -244,17 +244,19 @@ mod cache {
     pub(super) fn give_to_full(block: Block, class: usize) {
         let batch = batch(class);
         if batch == 0 {
-            return depot::give(class, [block].into_iter());
+            depot::give(class, [block].into_iter());
+            return;
         }
-        STACKS.with(|stacks| {
+        let trim_is_due = STACKS.with(|stacks| {
             stacks[class].change(|blocks| {
                 // The oldest go: the newest are still in this core's cache.
-                depot::give(class, blocks.drain(..blocks.len().min(batch)));
+                let trim_is_due = depot::give(class, blocks.drain(..blocks.len().min(batch)));
                 blocks.reserve_exact(2 * batch - blocks.len());
                 blocks.push(block);
-            });
+                trim_is_due
+            })
         });
-        if depot::has_surplus(class) && Worker::current().is_none() {
+        if trim_is_due && !Worker::current().is_some_and(Worker::leave_trimming_to_others) {
             depot::trim(class);
         }
     }

@@ -8,7 +8,7 @@
 //! | `fork`, `start`, `fiber` | starting jobs |
 //! | `route`, `deque`, `turns`, `work`, `steal` | queueing jobs, and choosing the next |
 //! | `run`, `finish` | running and finishing one |
-//! | `tree`, `root`, `kin` | cancelling, handles, and what a blocked thread waits for |
+//! | `tree`, `root`, `kin`, `hosted` | cancelling, handles, and what a blocked thread waits for |
 //! | `blocker`, `blocked`, `join`, `scope` | blocking calls |
 //! | `shared`, `worker`, `seat`, `thread`, `current`, `shutdown` | a runtime and its threads |
 
@@ -27,6 +27,7 @@ pub(crate) mod fiber;
 mod finish;
 mod fork;
 mod grammar;
+mod hosted;
 mod job;
 mod join;
 mod kin;

@@ -75,7 +75,11 @@ impl Job {
     /// Records a panic of a started job that the caller holds.
     #[cold]
     pub(super) fn fail(self, payload: Payload) {
-        self.ensure_extra().set_panic(Panic::new(payload, &self.tree().runtime().config.on_panic));
+        let (extra, runtime) = (self.ensure_extra(), self.tree().runtime());
+        extra.set_panic(Panic::new(payload, &runtime.config.on_panic));
+        if extra.is_vital.get() {
+            runtime.terminate();
+        }
     }
 
     /// The job's first panic, or one that came up from a job that it scheduled.

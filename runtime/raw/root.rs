@@ -7,15 +7,14 @@ use std::marker::PhantomData;
 use std::ptr::NonNull;
 use std::task::{Poll, Waker};
 
-use slab::Slab;
-
 use super::blocked;
 use super::child::Child;
 use super::deque::Entry;
+use super::hosted::Hosting;
 use super::job::{AWAITED, CLOSURE, DETACHED, DONE, EMPTY, Header, Job, JobRef, REF, RELEASED, ROOT, payload};
 use super::panic::Payload;
 use super::shared::Shared;
-use super::tree::{self, Tree, TreeRef};
+use super::tree::{self, List, Tree, TreeRef};
 use super::worker::Worker;
 use super::{kin, memory, waker};
 use crate::pool::Priority;
@@ -27,7 +26,7 @@ pub(super) struct RootState {
     /// The job that polled the handle last, if `waker` does not show it.
     awaiter: Option<JobRef>,
     /// The listed jobs in the tree, other than the root's own.
-    pub(super) members: Option<Box<Slab<Job>>>,
+    pub(super) members: Option<Box<List>>,
 }
 
 /// The tree of a job that has a handle. It is freed with that job's header.
@@ -55,6 +54,10 @@ impl Root {
     pub(super) fn awaiter(&self) -> Option<JobRef> {
         let state = self.state.lock();
         state.awaiter.as_ref().map(JobRef::job).or_else(|| waker::job_of(state.waker.as_ref()?)).map(JobRef::new)
+    }
+
+    pub(super) fn replace_awaiter(&self, awaiter: Option<JobRef>) -> Option<JobRef> {
+        std::mem::replace(&mut self.state.lock().awaiter, awaiter)
     }
 
     /// Forgets who waits, and returns the waker.
@@ -157,7 +160,9 @@ impl<T> RawHandle<T> {
     pub(crate) fn poll(&mut self, waker: &Waker) -> Poll<Result<T, Failure>> {
         if !self.is_finished() {
             let worker = Worker::current();
-            let running = worker.and_then(|worker| worker.job.get()).filter(|job| !job.is(CLOSURE));
+            // A poll with a waker that does nothing is a peek, not a wait.
+            let running =
+                worker.and_then(|worker| worker.job.get()).filter(|job| !job.is(CLOSURE) && !waker.data().is_null());
             self.register(waker.clone(), running.filter(|&job| waker::job_of(waker) != Some(job)).map(JobRef::new));
             if let Some(worker) = worker {
                 worker.runtime().notify_blocked();
@@ -177,7 +182,9 @@ impl<T> RawHandle<T> {
             return;
         }
         if worker.may_run_in_place() && worker.open.take_back(priority, Entry::single(job)) {
-            worker.wrap_up(worker.run(job));
+            let hosting = Hosting::new(job, running, 0);
+            // SAFETY: a run never unwinds.
+            worker.wrap_up(unsafe { Hosting::during(&raw const hosting, || worker.run(job)) });
             worker.job.set(Some(running));
         }
         worker.watch_forks_of(running);
@@ -191,6 +198,10 @@ impl<T> RawHandle<T> {
         if !self.has(WAITING) {
             self.set(WAITING);
             self.job().mark(AWAITED);
+        }
+        if self.is_finished() {
+            // Otherwise it would be dropped wherever the job is freed, perhaps under a lock.
+            drop(self.root().take_waker());
         }
     }
 

@@ -179,9 +179,10 @@ impl Shared {
 
     fn announce_rare(&self, priority: Priority) {
         let unpark = |index| self.slot(index).unpark();
-        let sole = self.num_threads() == 1;
+        // Read after the fence in `notify`, which pairs with the one in `set_num_threads`.
+        let sole = || self.num_threads() == 1;
         if priority == Priority::Background {
-            self.sleep.notify_eligible(|index| index != 0 || sole, unpark);
+            self.sleep.notify_eligible(|index| index != 0 || sole(), unpark);
         } else {
             self.sleep.notify(unpark);
         }
@@ -189,7 +190,7 @@ impl Shared {
             self.urgent.store(true, Relaxed);
             self.slots().for_each(|slot| slot.poke());
         }
-        if sole {
+        if sole() {
             self.call_home_if_needed();
         }
     }
@@ -220,7 +221,10 @@ impl Shared {
                 || self.num_threads() == 1 && Priority::ALL.into_iter().any(|priority| self.has_open_work(priority))
         };
         if slot.holder.load(Relaxed) == 0 && has_work() {
+            // The callback is no part of a job, least of all of one that is half-way through a fork.
+            let running = Worker::in_job().inspect(|(worker, _)| worker.job.set(None));
             self.config.on_panic.guard(on_main_work);
+            running.inspect(|&(worker, job)| worker.job.set(Some(job)));
         }
     }
 

@@ -11,10 +11,10 @@ use crate::watch;
 
 impl Extra {
     /// Whether the job is not `Send` and this is not its thread, which can only be because another
-    /// thread stands in for worker 0 while the runtime ends.
+    /// thread stands in for worker 0 while the runtime ends; or whether that was so for a child.
     #[inline]
     pub(super) fn is_stranded(&self) -> bool {
-        self.local_to.get().is_some_and(|home| home != thread::token())
+        self.local_to.get().is_some_and(|home| self.has_orphan.get() || home != thread::token())
     }
 }
 

@@ -49,12 +49,8 @@ impl Drop for Seat<'_> {
             let (runtime, index) = (worker.runtime(), worker.index);
             // Pairs with `take_seat`, and hands over the worker's cells.
             worker.holder.store(0, Release);
-            if memory::release_surplus() {
-                // An idle worker trims before it parks again, and has more time for it.
-                match runtime.started() > 1 && runtime.life() != Life::Ended {
-                    true => runtime.slot(1).unpark(),
-                    false => memory::trim(),
-                }
+            if memory::release_surplus() && !worker.leave_trimming_to_others() {
+                memory::trim();
             }
             if index == 0 && runtime.home.is_some() {
                 runtime.call_home_if_needed();
@@ -140,7 +136,7 @@ impl<'a> Visit<'a> {
     #[track_caller]
     pub(super) fn for_blocking_call(runtime: &'a Shared) -> Self {
         let admission = runtime.seat_of_caller().is_none().then(|| runtime.admit());
-        let refused = admission.is_some() && runtime.life() >= Life::Closed;
+        let refused = runtime.life() >= if admission.is_some() { Life::Closed } else { Life::Ended };
         assert!(
             !refused,
             "this runtime has ended: make blocking calls before it is dropped or waited for, or build another"

@@ -14,8 +14,8 @@ use super::tree::{Tree, TreeRef};
 use super::worker::{Slot, Worker};
 use crate::error::{BuildError, MAX_THREADS};
 use crate::pool::{Sleep, cores};
-use crate::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use crate::sync::atomic::{AtomicBool, AtomicU8, AtomicUsize};
+use crate::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+use crate::sync::atomic::{AtomicBool, AtomicU8, AtomicUsize, fence};
 use crate::sync::{self, Injector, Mutex};
 use crate::trace;
 
@@ -129,7 +129,7 @@ impl Shared {
         struct EndOnFailure<'a>(&'a Shared);
         impl Drop for EndOnFailure<'_> {
             fn drop(&mut self) {
-                self.0.end_threads();
+                drop(self.0.end());
             }
         }
         let failure = EndOnFailure(&runtime);
@@ -157,6 +157,8 @@ impl Shared {
             self.started.store(index + 1, Release);
         }
         self.active.store(count, Relaxed);
+        // Pairs with the fence of whoever announces work, who then reads who may run it.
+        fence(SeqCst);
         drop(threads);
         for slot in self.slots() {
             slot.poke();
@@ -178,6 +180,7 @@ impl Shared {
         builder.spawn(move || {
             // Wait until this worker, and the others that start with it, are counted.
             drop(sync::lock(&runtime.threads));
+            thread::add_home(&runtime);
             runtime.pin(index);
             let seat = runtime.take_seat(index).expect("a new worker's seat is free");
             let call = |callback: &Callback| callback.as_ref().map(|it| runtime.config.on_panic.guard(|| it(index)));

@@ -226,13 +226,13 @@ impl Shared {
     fn wake_suspended(&self) {
         fence(SeqCst);
         for slot in self.slots() {
-            let jobs: Vec<_> = slot.suspended.lock().iter().map(|(_, &job)| JobRef::new(job)).collect();
+            let jobs: Vec<_> = slot.suspended.lock().counted().collect();
             jobs.into_iter().for_each(|job| tree::wake_all(job.job(), false));
         }
     }
 
     /// All four steps. Returns the panic of a job that was scheduled outside any job.
-    fn end(&self) -> Option<Box<Panic>> {
+    pub(super) fn end(&self) -> Option<Box<Panic>> {
         self.terminate();
         membarrier2::heavy();
         self.wait_until(true, || !self.has_loose_work());
@@ -254,7 +254,7 @@ impl Shared {
     }
 
     /// Step 3.
-    pub(super) fn end_threads(&self) {
+    fn end_threads(&self) {
         let _joining = sync::lock(&self.ending.joining);
         let mut threads = sync::lock(&self.threads);
         let first = self.advance(Life::Ended);

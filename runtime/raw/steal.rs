@@ -3,8 +3,10 @@
 use super::deque::{Entry, Offer};
 use super::job::Job;
 use super::memory;
+use super::shared::Life;
 use super::worker::{Slot, Worker};
 use crate::pool::{Contents, Priority, Queue, Sleeper, Spin};
+use crate::sync::atomic::Ordering::Relaxed;
 
 /// The most jobs that move from one backlog to another at a time.
 const BATCH: usize = 64;
@@ -103,6 +105,13 @@ impl Worker {
         self.stop_searching(searching);
         self.set_busy(true);
         found
+    }
+
+    /// Wakes the other workers, since idle ones trim the pools before they park again. False if there is none.
+    pub(super) fn leave_trimming_to_others(&self) -> bool {
+        let runtime = self.runtime();
+        let others = runtime.slots().filter(|slot| slot.index != self.index && slot.holder.load(Relaxed) != 0);
+        runtime.life() != Life::Ended && others.map(Slot::unpark).count() != 0
     }
 
     fn rest(&self) {

@@ -16,7 +16,7 @@ per_thread! {
 }
 
 per_thread! {
-    /// The runtimes that this thread built with `use_current_thread`, the latest last.
+    /// The runtime that started this thread, and those that it built with `use_current_thread`, the latest last.
     static HOMES: RefCell<Vec<Weak<Shared>>> = RefCell::new(Vec::new());
 }
 
@@ -39,7 +39,7 @@ pub(super) fn add_home(runtime: &Arc<Shared>) {
     });
 }
 
-/// The latest `wanted` runtime that has not ended, of those whose worker 0 this thread is.
+/// The latest `wanted` runtime that has not ended, of those that this thread is a worker of.
 pub(super) fn home(wanted: impl Fn(&Shared) -> bool) -> Option<Arc<Shared>> {
     let find = |homes: &RefCell<Vec<Weak<Shared>>>| {
         homes.borrow().iter().rev().filter_map(Weak::upgrade).find(|home| home.life() != Life::Ended && wanted(home))

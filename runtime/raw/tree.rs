@@ -161,6 +161,33 @@ impl TreeRef {
     }
 }
 
+/// Listed jobs, each of which knows its place.
+#[derive(Default)]
+pub(super) struct List(Vec<Job>);
+
+impl List {
+    fn insert(&mut self, job: Job) {
+        // That many jobs would fill 256 GB, and the caller must not unwind.
+        job.header().list_key.set(u32::try_from(self.0.len()).unwrap_or_else(|_| std::process::abort()));
+        self.0.push(job);
+    }
+
+    fn remove(&mut self, job: Job) {
+        let key = job.header().list_key.get();
+        self.0.swap_remove(key as usize);
+        match self.0.get(key as usize) {
+            Some(moved) => moved.header().list_key.set(key),
+            None if self.0.is_empty() => self.0.shrink_to(4096),
+            None => {}
+        }
+    }
+
+    /// A listed job is unfinished, so its owner has not let go of it yet.
+    pub(super) fn counted(&self) -> impl Iterator<Item = JobRef> {
+        self.0.iter().map(|&job| JobRef::new(job))
+    }
+}
+
 /// Lists a job that the caller holds, if it can be cancelled at all. The caller then checks whether
 /// it has been: the list's lock orders that check against the walk.
 pub(super) fn list(worker: &Worker, job: Job) {
@@ -188,34 +215,23 @@ fn list_in_root(worker: &Worker, root: &Root, member: Option<Job>) {
         list_with_worker(worker, root.job());
     }
     if let Some(job) = member {
-        job.header().list_key.set(key(state.members.get_or_insert_default().insert(job)));
+        state.members.get_or_insert_default().insert(job);
         job.mark(LISTED);
     }
 }
 
 fn list_with_worker(worker: &Worker, job: Job) {
     let mut list = worker.suspended.lock();
-    job.header().list_key.set(key(list.insert(job)));
+    list.insert(job);
     job.mark(LISTED | (worker.index as u64) << LIST_SHIFT);
-}
-
-fn key(key: usize) -> u32 {
-    // The jobs would fill 256 GB, and a caller of `list` must not unwind.
-    u32::try_from(key).unwrap_or_else(|_| std::process::abort())
 }
 
 /// Takes a finishing job off its list.
 pub(super) fn unlist(job: Job, state: u64) {
-    let remove = |list: &mut slab::Slab<Job>| {
-        list.remove(job.header().list_key.get() as usize);
-        if list.is_empty() && list.capacity() > 4096 {
-            *list = slab::Slab::new();
-        }
-    };
     let around = if state & ROOT == 0 { Some(job.tree()) } else { job.tree().outer() };
     match around.and_then(TreeRef::root) {
-        Some(root) => remove(root.state.lock().members.get_or_insert_default()),
-        None => remove(&mut job.tree().runtime().slot((state as u32 >> LIST_SHIFT) as usize).suspended.lock()),
+        Some(root) => root.state.lock().members.get_or_insert_default().remove(job),
+        None => job.tree().runtime().slot((state as u32 >> LIST_SHIFT) as usize).suspended.lock().remove(job),
     }
 }
 
@@ -228,10 +244,7 @@ pub(super) fn wake_all(first: Job, cancel: bool) {
             if cancel {
                 job.tree().set_cancelled();
             }
-            // A listed job is unfinished, so its owner has not let go of it yet.
-            rest.extend(
-                root.state.lock().members.iter().flat_map(|list| list.iter()).map(|(_, &job)| JobRef::new(job)),
-            );
+            rest.extend(root.state.lock().members.iter().flat_map(|list| list.counted()));
         }
         waker::wake(job);
     };

@@ -11,6 +11,7 @@ use std::cell::Cell;
 use std::time::Duration;
 
 use super::deque::Entry;
+use super::hosted;
 use super::job::Job;
 use super::thread::stack_position;
 use super::worker::{NO_LANE, Slot, Worker};
@@ -91,7 +92,8 @@ impl Worker {
 
     /// Whether a fork may go on with its children on this stack.
     pub(super) fn may_run_in_place(&self) -> bool {
-        (!self.needs_a_look() || self.rival().is_none()) && stack_position() >= self.stack_floor.get()
+        (!self.needs_a_look() || self.rival().is_none() && !hosted::a_host_is_cancelled())
+            && stack_position() >= self.stack_floor.get()
     }
 
     /// What should interrupt the strand. If anything should, the next call finds it again.
@@ -351,7 +353,8 @@ impl Worker {
         let priority = self.deque.priority.get();
         let mut kept = self.kept.borrow_mut();
         if !kept.is_empty() {
-            self.bound.push_shelf(priority, Shelf { items: std::mem::take(&mut kept), taken: 0 });
+            self.bound
+                .push_shelf(priority, Shelf { items: std::mem::replace(&mut kept, self.spare_kept.take()), taken: 0 });
         }
         drop(kept);
         // SAFETY: this is the owner.
@@ -366,11 +369,13 @@ impl Worker {
         self.begin_strand(priority);
         let next = shelf.items.pop();
         if is_bound {
-            *self.kept.borrow_mut() = shelf.items;
-        } else if shelf.items.len() > shelf.taken {
+            self.spare_kept.set(self.kept.replace(shelf.items));
+        } else {
             // SAFETY: this is the owner, and the deque is empty.
             unsafe { self.deque.unshelve(shelf) };
-            self.announce_deque();
+            if self.may_pop() {
+                self.announce_deque();
+            }
         }
         next.map(Entry::job)
     }

@@ -8,12 +8,12 @@ use std::time::{Duration, Instant};
 
 use crossbeam_utils::CachePadded;
 use parking::{Parker, Unparker};
-use slab::Slab;
 
 use super::deque::{Deque, Entry, Offer};
 use super::job::Job;
 use super::shared::Shared;
 use super::shutdown::RootCounts;
+use super::tree::List;
 use super::turns::Turns;
 use crate::pool::{Backlog, Contents, Priority};
 use crate::sync::atomic::AtomicU64;
@@ -73,7 +73,7 @@ pub(super) struct Slot {
     pub(super) holder: AtomicU64,
     pub(super) unparker: Unparker,
     /// Jobs that `terminate` must wake; see [`tree`](super::tree).
-    pub(super) suspended: CachePadded<Lock<Slab<Job>>>,
+    pub(super) suspended: CachePadded<Lock<List>>,
     sleeps: std::sync::Mutex<Sleeps>,
 }
 
@@ -131,6 +131,8 @@ pub(super) struct Worker {
     pub(super) owed: Cell<(Option<Job>, u64)>,
     /// The depth-first stack of jobs bound to this worker, beside the deque.
     pub(super) kept: RefCell<Vec<Entry>>,
+    /// An empty vector to replace `kept` with when that is shelved.
+    pub(super) spare_kept: Cell<Vec<Entry>>,
     pub(super) turns: Turns,
     /// What each worker offered when this one last looked.
     pub(super) seen: RefCell<Vec<(Offer, Contents)>>,
@@ -162,6 +164,7 @@ impl Worker {
             stack_floor: Cell::new(usize::MAX),
             owed: Cell::new((None, 0)),
             kept: RefCell::default(),
+            spare_kept: Cell::default(),
             turns: Turns::default(),
             seen: RefCell::default(),
             loot: RefCell::default(),
