@@ -117,7 +117,6 @@ macro_rules! hog_test {
             async fn hog(started: Counter) {
                 started.add();
                 loop {
-                    std::thread::yield_now();
                     $($round)+;
                 }
             }
@@ -142,11 +141,7 @@ fn two_coroutines_that_wake_each_other_starve_nobody() {
             started.add();
             while ping.send(()).await.is_ok() && ponged.recv().await.is_ok() {}
         };
-        let answer = async {
-            while pinged.recv().await.is_ok() && pong.send(()).await.is_ok() {
-                std::thread::yield_now();
-            }
-        };
+        let answer = async { while pinged.recv().await.is_ok() && pong.send(()).await.is_ok() {} };
         (serve, answer).await;
     }
     assert_does_not_starve(ping_pong);
@@ -162,9 +157,7 @@ fn resuming_a_generator_for_ever_starves_nobody() {
             }
         });
         started.add();
-        while generator.resume(()).await.is_some() {
-            std::thread::yield_now();
-        }
+        while generator.resume(()).await.is_some() {}
     }
     assert_does_not_starve(resume);
 }
@@ -172,7 +165,6 @@ fn resuming_a_generator_for_ever_starves_nobody() {
 #[test]
 fn an_endless_chain_of_continuations_starves_nobody() {
     fn chain() {
-        std::thread::yield_now();
         continuation(chain);
     }
     assert_does_not_starve(|started| Coro::new(async move { (started.add(), chain()).1 }));

@@ -62,7 +62,7 @@ fn high_work_from_outside_interrupts_a_long_tree() {
         async fn busy(started: Counter, done: Counter) {
             started.add();
             while done.get() == 0 {
-                (std::thread::yield_now, || ()).await;
+                (|| (), || ()).await;
             }
         }
         let trees: Vec<_> =
@@ -112,7 +112,6 @@ fn background_work_finishes_beside_endless_frames() {
     #[coro]
     async fn frames(yielding: bool, loaded: Counter) {
         while loaded.get() == 0 {
-            std::thread::yield_now();
             if yielding { yield_now().await } else { (|| (), || ()).await.0 }
         }
     }

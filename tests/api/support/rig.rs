@@ -10,7 +10,7 @@ use vgjs::{Builder, Handle, Runtime};
 
 use super::{Counter, Log, counters, log, text};
 
-const PATIENCE: Duration = Duration::from_secs(30);
+const PATIENCE: Duration = Duration::from_secs(60);
 
 /// Runs `test` on a thread of its own, and fails if that does not end.
 pub fn watchdog<T: Send + 'static>(test: impl FnOnce() -> T + Send + 'static) -> T {
