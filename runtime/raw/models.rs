@@ -7,7 +7,10 @@ use loom::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use loom::thread;
 
 use super::deque::{Deque, Entry};
+use super::extra::Extra;
 use super::job::Job;
+use super::memory;
+use super::panic::{Panic, PanicSink};
 use super::shared::{Config, Life, Shared};
 use crate::pool::{Priority, Sleep, Sleeper};
 
@@ -42,6 +45,11 @@ impl Numbered {
     fn touch(&self, entry: Entry) {
         // SAFETY: loom fails the model if two accesses are not ordered.
         self.cells[entry.job().as_ptr().addr() / 8 - 1].with_mut(|cell| unsafe { *cell += 1 });
+    }
+
+    /// For models that need only a cell.
+    fn touch_first(&self) {
+        self.touch(Entry::single(Self::job(0)));
     }
 
     fn push(&self, numbers: std::ops::Range<usize>, kind: fn(Job) -> Entry) {
@@ -131,6 +139,22 @@ fn an_offer_of_nothing_means_that_no_entry_is_private() {
         while deque.deque.offer().priority().is_some() {
             deque.steal();
         }
+        deque.assert_each_was_taken_once();
+    });
+}
+
+#[test]
+fn a_push_that_reuses_stolen_slots_is_offered() {
+    model(3, || {
+        let deque = Numbered::new(4);
+        for number in 0..3 {
+            deque.push(number..number + 1, Entry::single);
+            deque.steal();
+        }
+        let thief = deque.thief(steals(1));
+        deque.push(3..4, Entry::single);
+        thief.join().unwrap();
+        deque.steal();
         deque.assert_each_was_taken_once();
     });
 }
@@ -270,22 +294,68 @@ fn a_blocked_worker_that_lies_down_sees_the_work_or_is_woken() {
     work_is_noticed(|_| (), blocked, |it| it.sleep.notify_blocked(it.notice()));
 }
 
+fn runtime_without_threads() -> Arc<Shared> {
+    let config = Config { num_threads: Some(1), use_current_thread: true, ..Config::default() };
+    Shared::start(Config { stack_size: Some(1 << 15), ..config }).unwrap()
+}
+
 /// A refusal panics, and loom cannot switch threads during that, so this takes the steps before it.
 #[test]
 fn a_blocking_call_that_races_with_the_runtimes_end_is_refused_or_waited_for() {
     model(3, || {
-        let config = Config { num_threads: Some(1), use_current_thread: true, ..Config::default() };
-        let (runtime, written) = (Shared::start(config).unwrap(), Numbered::new(1));
+        let (runtime, written) = (runtime_without_threads(), Numbered::new(1));
         let shared = runtime.clone();
         let caller = written.thief(move |written| {
             let _admission = shared.admit();
             if shared.life() < Life::Closed {
-                written.touch(Entry::single(Numbered::job(0)));
+                written.touch_first();
             }
         });
         runtime.shut_down();
-        written.touch(Entry::single(Numbered::job(0)));
+        written.touch_first();
         assert!(runtime.life() == Life::Ended);
         caller.join().unwrap();
+    });
+}
+
+#[test]
+fn a_seat_hands_over_what_its_last_holder_wrote() {
+    model(3, || {
+        let (runtime, written) = (runtime_without_threads(), Numbered::new(1));
+        let sit = move |written: &Numbered| runtime.take_seat(0).inspect(|_| written.touch_first()).is_some();
+        let sit_too = sit.clone();
+        let other = written.thief(move |written| _ = sit_too(written));
+        sit(&written);
+        other.join().unwrap();
+        assert!(sit(&written));
+    });
+}
+
+#[test]
+fn a_worker_is_whole_by_the_time_that_it_is_counted() {
+    model(1, || {
+        let runtime = runtime_without_threads();
+        let shared = runtime.clone();
+        let looking = thread::spawn(move || shared.has_open_work(Priority::Normal));
+        runtime.set_num_threads(2).unwrap();
+        assert!(!looking.join().unwrap());
+        runtime.shut_down();
+    });
+}
+
+#[test]
+fn a_running_parent_that_takes_a_childs_panic_sees_the_payload() {
+    model(3, || {
+        let (boxed, written) = (Extra::boxed(), Numbered::new(1));
+        // SAFETY: it is freed after the join.
+        let extra = unsafe { boxed.as_ref() };
+        let payload = written.clone();
+        let parent = thread::spawn(move || extra.take_panic().map(|panic| (payload.touch_first(), panic)));
+        written.touch_first();
+        extra.set_panic(Panic::new(Box::new(()), &PanicSink::default()));
+        let taken = parent.join().unwrap().map(|((), panic)| panic).or_else(|| extra.take_panic());
+        assert!(taken.unwrap().into_payload().is::<()>());
+        // SAFETY: nothing refers to it any more.
+        unsafe { memory::drop_boxed(boxed) };
     });
 }

@@ -1,5 +1,8 @@
 //! A blocked worker is woken for the work that it waits for, when no other worker can run that.
 
+use std::sync::{Arc, Mutex};
+
+use futures::FutureExt;
 use vgjs::prelude::*;
 
 use crate::support::{Data, Gate, end, model, seated, thread, woken_from_outside};
@@ -50,17 +53,44 @@ fn a_blocked_worker_takes_its_descendant_from_a_stuck_worker() {
 }
 
 #[test]
-fn a_job_may_finish_while_a_blocked_worker_asks_whose_it_is() {
+fn a_blocked_worker_runs_a_job_once_its_child_blocks_on_that() {
+    model(1, || {
+        let (runtime, data) = (seated(2), Data::default());
+        let stranger = runtime.spawn(data.bumper().on_thread(0));
+        runtime.spawn((|| stranger.wait()).on_thread(1)).wait().unwrap().unwrap();
+        assert_eq!(data.get(), 1);
+        end(runtime);
+    });
+}
+
+#[test]
+fn a_blocked_worker_runs_the_child_of_a_job_that_its_awaiter_runs_in_place() {
+    #[coro]
+    async fn awaiter() -> Option<usize> {
+        spawn(|| block_on(vgjs::current_thread_index.on_thread(0))).await.unwrap()
+    }
     model(1, || {
         let runtime = seated(2);
-        let mut stranger = runtime.spawn((|| ()).on_thread(0));
-        // The handle goes on naming the inner job as its awaiter after that, and its tree, have gone.
-        let glance = move || {
-            block_on(async { assert!(futures::FutureExt::now_or_never(&mut stranger).is_none()) });
-            stranger
-        };
-        let handle = runtime.spawn(glance.on_thread(1));
-        assert!(handle.wait().unwrap().wait().is_ok());
+        assert_eq!(runtime.block_on(|| block_on(awaiter().on_thread(1))), Some(0));
+        end(runtime);
+    });
+}
+
+#[test]
+fn an_awaiter_and_its_tree_may_go_while_a_blocked_worker_asks_whose_it_is() {
+    type Kept = Arc<Mutex<JoinHandle<()>>>;
+    /// The handle goes on naming the child as its awaiter.
+    #[coro]
+    async fn glance(stranger: Kept) {
+        (async { (&mut *stranger.lock().unwrap()).now_or_never() },).await;
+    }
+    model(1, || {
+        let runtime = seated(2);
+        let stranger = Arc::new(Mutex::new(runtime.spawn((|| ()).on_thread(0))));
+        drop(runtime.spawn(glance(stranger.clone()).on_thread(1)));
+        // To find the inner job, worker 0 must look past the stranger.
+        runtime.spawn((|| schedule((|| ()).on_thread(0))).on_thread(1)).wait().unwrap();
+        assert!(!stranger.lock().unwrap().is_finished());
         end(runtime);
     });
 }

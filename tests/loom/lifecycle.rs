@@ -76,6 +76,43 @@ fn terminating_from_a_job_ends_the_wait_for_termination() {
 }
 
 #[test]
+fn terminating_from_another_thread_ends_the_wait_for_termination() {
+    model(2, || {
+        let runtime = seated(1);
+        let handle = runtime.handle();
+        let terminating = thread(move || handle.terminate());
+        runtime.wait_for_termination();
+        assert!(runtime.is_terminated());
+        terminating.join().unwrap();
+    });
+}
+
+#[test]
+fn whoever_finds_a_runtime_terminated_sees_what_was_done_before() {
+    model(2, || {
+        let (runtime, data) = (seated(1), Data::default());
+        let (handle, seen) = (runtime.handle(), data.clone());
+        let asking = thread(move || handle.is_terminated().then(|| seen.get()));
+        data.bump();
+        runtime.terminate();
+        assert_ne!(asking.join().unwrap(), Some(0));
+        end(runtime);
+    });
+}
+
+#[test]
+fn a_coroutine_that_a_blocking_call_polled_and_left_is_dropped_with_the_runtime() {
+    model(1, || {
+        let (runtime, drops) = (pool(1), Data::default());
+        let guard = drops.guard();
+        let mut coroutine = Coro::new(async move { (pending::<()>().await, guard) });
+        assert!(runtime.block_on(|| futures::FutureExt::now_or_never(&mut coroutine).is_none()));
+        drop(runtime);
+        assert_eq!(drops.get(), 1);
+    });
+}
+
+#[test]
 fn terminating_reaches_a_scheduled_job_that_is_suspending() {
     model(2, || {
         let runtime = seated(1);

@@ -53,7 +53,14 @@ fn work_that_a_retiring_worker_leaves_calls_on_main_work() {
 fn a_thread_that_ends_the_runtime_stands_in_for_worker_0_once_that_has_left() {
     model(2, || {
         let (runtime, data) = (seated(1), Data::default());
-        runtime.schedule([data.bumper(), data.bumper()].on_thread(0));
+        let (first, second) = (data.bumper(), data.bumper());
+        let job = async {
+            first();
+            // This leaves the rest for after `run_pending`.
+            yield_now().await;
+            second();
+        };
+        runtime.schedule(job.on_thread(0));
         let handle = runtime.handle();
         let ending = thread(|| drop(runtime));
         handle.run_pending();

@@ -28,7 +28,7 @@ fn two_wakes_at_once_queue_the_job_once_and_both_are_seen() {
             futures::future::join(woken_from_outside(|| ()), woken_from_outside(|| ())).await;
             ends.bump();
         });
-        assert_eq!(ends.get(), 1);
+        assert_eq!((ends.get(), runtime.run_pending()), (1, 0));
         end(runtime);
     });
 }
