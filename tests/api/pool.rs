@@ -85,7 +85,7 @@ fn a_resized_pool_uses_just_its_workers_and_retired_ones_serve_bound_work() {
             assert_eq!(rt.block_on(vgjs::current_num_threads), count);
             assert!(crowd(rt, count).into_iter().eq(0..count));
             assert!(rt.block_on(vec![here; 200]).into_iter().all(|place| place < count));
-            assert_eq!(rt.block_on((|| vgjs::blocking::join(here, || ()).0).on_thread(8)), 8);
+            assert_eq!(rt.block_on((|| (vgjs::blocking::join(|| (), || ()), here()).1).on_thread(8)), 8);
             assert_eq!(rt.stats().workers.len(), 9);
         }
     });
