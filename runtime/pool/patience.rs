@@ -27,12 +27,24 @@ impl Timer {
     }
 }
 
+/// Who else may want the core of a spinning thread. Offering it when nobody of this program does would
+/// only hand a whole time slice to another process.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Cores {
+    /// Nobody: each worker has one, and the main thread is a worker.
+    Own,
+    /// A thread outside the pool, now and then.
+    Shared,
+    /// Other workers, which outnumber the cores.
+    Crowded,
+}
+
 /// Paces a thread that looks for something again and again before it goes to sleep.
 pub(crate) struct Spin {
     /// When the thread last saw anything happen, and when it last offered its core.
     times: Option<(Instant, Instant)>,
     interval: Duration,
-    crowded: bool,
+    cores: Cores,
 }
 
 impl Spin {
@@ -44,9 +56,8 @@ impl Spin {
     /// How often the core is offered to threads outside the pool.
     const YIELD_EVERY: Duration = Duration::from_micros(8);
 
-    /// `crowded` says that threads outnumber cores, so each pause offers the core to another.
-    pub(crate) fn new(crowded: bool) -> Self {
-        Self { times: None, interval: Self::SHORTEST, crowded }
+    pub(crate) fn new(cores: Cores) -> Self {
+        Self { times: None, interval: Self::SHORTEST, cores }
     }
 
     /// Pauses until it is time to look again, or until `stop`. False when it is time to sleep.
@@ -59,9 +70,11 @@ impl Spin {
         if now - *active > Self::LIMIT {
             return false;
         }
-        if self.crowded || now - *yielded > Self::YIELD_EVERY {
+        if self.cores == Cores::Crowded || now - *yielded > Self::YIELD_EVERY {
             *yielded = now;
-            std::thread::yield_now();
+            if self.cores != Cores::Own {
+                std::thread::yield_now();
+            }
         }
         while !stop() && now.elapsed() < self.interval {
             std::hint::spin_loop();
@@ -76,7 +89,7 @@ impl Spin {
 
     /// Puts sleep off, because work keeps appearing and each piece would wake a sleeper.
     pub(crate) fn stay_awake(&mut self) {
-        if let (Some((active, yielded)), false) = (&mut self.times, self.crowded) {
+        if let (Some((active, yielded)), false) = (&mut self.times, self.cores == Cores::Crowded) {
             *active = *yielded;
         }
     }

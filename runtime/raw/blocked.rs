@@ -11,7 +11,7 @@ use super::seat::Visit;
 use super::steal::LOOKS_BEFORE_EXPOSING;
 use super::tree::TreeRef;
 use super::worker::{Slot, Worker};
-use crate::pool::{Priority, Queue, Sleeper, Spin};
+use crate::pool::{Cores, Priority, Queue, Sleeper, Spin};
 
 /// How far into each end of a queue a spinning worker looks. Before it sleeps, it looks at everything.
 const GLANCE: usize = 4;
@@ -33,7 +33,7 @@ pub(super) fn until_done(job: Job, tree: TreeRef, register: impl FnOnce(Unparker
 /// that `register` returns.
 pub(super) fn wait_outside<D: Fn() -> bool>(early: impl Fn() -> bool, register: impl FnOnce(Unparker) -> D) {
     // The workers have a core each, so this thread must keep offering its own.
-    let mut spin = Spin::new(true);
+    let mut spin = Spin::new(Cores::Crowded);
     while spin.pause(&early) {
         if early() {
             return;
@@ -141,7 +141,7 @@ impl Worker {
         }
         self.set_busy(false);
         let found = 'search: loop {
-            let mut spin = Spin::new(runtime.num_threads() > runtime.cpus);
+            let mut spin = runtime.spin();
             for look in 1.. {
                 if done() {
                     break 'search None;

@@ -171,7 +171,7 @@ pub(super) struct Extra {
 impl Extra {
     #[inline]
     fn new(origin: Option<&'static Location<'static>>, span: UserSpan, allocator: Option<Allocator>) -> NonNull<Self> {
-        memory::boxed(Self {
+        memory::boxed(|| Self {
             options: Cell::default(),
             stage: Cell::new(Stage::Live),
             local_to: Cell::new(None),

@@ -100,12 +100,12 @@ unsafe fn free_uncached(block: NonNull<u8>, class: usize, layout: &Layout) {
     unsafe { alloc::dealloc(block.as_ptr(), *layout) }
 }
 
-/// Moves `value` into a block of its own.
-#[inline]
-pub(super) fn boxed<T>(value: T) -> NonNull<T> {
+/// Builds a value in a block of its own.
+#[inline(always)]
+pub(super) fn boxed<T>(value: impl FnOnce() -> T) -> NonNull<T> {
     let block = allocate(const { class_of(Layout::new::<T>()) }, Layout::new::<T>()).cast();
     // SAFETY: the block fits a `T`.
-    unsafe { block.write(value) };
+    unsafe { block.write(value()) };
     block
 }
 

@@ -99,7 +99,7 @@ impl<T> RawHandle<T> {
     #[inline]
     pub(super) fn attach(child: Child<T>, runtime: &Shared) -> (Self, Job) {
         let job = child.into_job();
-        let root = memory::boxed(Root { tree: Tree::root(job, runtime), state: Lock::default() });
+        let root = memory::boxed(|| Root { tree: Tree::root(job, runtime), state: Lock::default() });
         job.adopt(None, TreeRef::new(root.as_ptr().cast(), Priority::Normal));
         job.prepare(|state| (state | ROOT | RELEASED) + 2 * REF);
         (Self { tagged: NonNull::new(job.as_ptr()).expect("a job has an address"), output: PhantomData }, job)

@@ -13,7 +13,7 @@ use super::thread::{self, ThreadToken};
 use super::tree::{Tree, TreeRef};
 use super::worker::{Slot, Worker};
 use crate::error::{BuildError, MAX_THREADS};
-use crate::pool::{Sleep, cores};
+use crate::pool::{Cores, Sleep, Spin, cores};
 use crate::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use crate::sync::atomic::{AtomicBool, AtomicU8, AtomicUsize, fence};
 use crate::sync::{self, Injector, Mutex};
@@ -55,7 +55,7 @@ pub(crate) struct Shared {
     pub(super) this: Weak<Self>,
     /// The thread that is worker 0, with `use_current_thread`.
     pub(super) home: Option<ThreadToken>,
-    pub(super) cpus: usize,
+    cpus: usize,
     workers: Box<[OnceLock<Box<Worker>>]>,
     /// How many workers there have ever been. Grows with `Release`, once the new one exists.
     started: AtomicUsize,
@@ -195,6 +195,15 @@ impl Shared {
         if !self.cores.is_empty() {
             cores::pin(&self.cores, self.cpus, index);
         }
+    }
+
+    /// The pacing for a worker that waits.
+    pub(super) fn spin(&self) -> Spin {
+        Spin::new(match (self.num_threads() > self.cpus, self.home) {
+            (true, _) => Cores::Crowded,
+            (false, None) => Cores::Shared,
+            (false, Some(_)) => Cores::Own,
+        })
     }
 
     pub(crate) fn arc(&self) -> Arc<Self> {

@@ -73,7 +73,7 @@ impl Worker {
         self.set_busy(false);
         let (mut searching, mut hidden_looks) = (false, 0);
         let found = 'search: loop {
-            let mut spin = Spin::new(runtime.num_threads() > runtime.cpus);
+            let mut spin = runtime.spin();
             loop {
                 if done() {
                     break 'search None;
