@@ -1,4 +1,4 @@
-//! Parallel loops: a range is halved, as a tree of jobs, for as long as other workers want work.
+//! Parallel loops over ranges and slices.
 
 #[allow(
     unreachable_pub,
@@ -6,74 +6,32 @@
     reason = "a sealed trait mentions types that users cannot name"
 )]
 mod items;
+mod share;
 
 pub use items::Items;
 use items::{Piece, Seal, Split};
+use share::Kernel;
 
-use crate::raw::{Filling, current};
-use crate::{ScopedCoro, parallel};
-
-/// Each worker's share is cut into at least this many jobs, so that little is hidden in any one.
-const PIECES_PER_WORKER: usize = 16;
-/// Nor has any job more items than this.
-const LONGEST_PIECE: usize = 1 << 15;
-
-/// What a loop does with its pieces.
-trait Kernel<P>: Sync {
-    type Output: Send;
-
-    fn run(&self, piece: P) -> Self::Output;
-
-    fn merge(&self, left: Self::Output, right: Self::Output) -> Self::Output;
-}
-
-struct Plan<K> {
-    kernel: K,
-    /// A piece this short is never split.
-    shortest: usize,
-    /// A piece this short is split only if the worker has nothing else for others to steal.
-    longest: usize,
-}
-
-impl<K> Plan<K> {
-    fn new(kernel: K, len: usize, shortest: usize) -> Self {
-        let share = len / (PIECES_PER_WORKER * crate::current_num_threads());
-        Self { kernel, shortest, longest: share.min(LONGEST_PIECE) }
-    }
-}
-
-#[inline]
-fn job<'a, P: Split + 'a, K: Kernel<P>>(plan: &'a Plan<K>, piece: P, len: usize) -> ScopedCoro<'a, K::Output> {
-    if len <= plan.shortest { parallel(move || plan.kernel.run(piece)) } else { divide(plan, piece, len).grouped() }
-}
-
-#[crate::coro]
-async fn divide<P: Split, K: Kernel<P>>(plan: &Plan<K>, piece: P, len: usize) -> K::Output {
-    if len <= plan.longest && !current::has_demand() {
-        return (move || plan.kernel.run(piece)).await;
-    }
-    let (left, right) = piece.split_at(len / 2);
-    let (left, right) = (job(plan, left, len / 2), job(plan, right, len - len / 2)).await;
-    plan.kernel.merge(left, right)
-}
-
-#[crate::coro]
-async fn run<P: Piece, K: Kernel<P> + Send>(kernel: K, piece: P, shortest: usize) -> K::Output {
-    let len = piece.len();
-    let plan = Plan::new(kernel, len, shortest);
-    job(&plan, piece, len).await
-}
+use crate::ScopedCoro;
+use crate::raw::Filling;
 
 struct ForEach<F>(F);
 
 impl<P: Piece, F: Fn(P::Item) + Sync> Kernel<P> for ForEach<F> {
     type Output = ();
 
-    fn run(&self, piece: P) {
-        piece.iterate().for_each(&self.0);
+    #[inline]
+    fn run(&self, chunk: P) {
+        chunk.iterate().for_each(&self.0);
     }
 
-    fn merge(&self, (): (), (): ()) {}
+    fn merge((): (), (): ()) {}
+}
+
+#[crate::coro]
+async fn for_each<P: Piece, F: Fn(P::Item) + Send + Sync>(body: F, items: P) {
+    let len = items.len();
+    share::run(ForEach(body), items, len).grouped().await;
 }
 
 /// A child that calls `body` for each of the [`Items`], in parallel. It may borrow.
@@ -92,7 +50,7 @@ impl<P: Piece, F: Fn(P::Item) + Sync> Kernel<P> for ForEach<F> {
 /// At once, if zipped items differ in length.
 #[track_caller]
 pub fn par_for_each<'a, I: Items + 'a>(items: I, body: impl Fn(I::Item) + Send + Sync + 'a) -> ScopedCoro<'a, ()> {
-    run(ForEach(body), items.into_piece(Seal), 1).grouped()
+    for_each(body, items.into_piece(Seal)).grouped()
 }
 
 struct Map<F>(F);
@@ -100,12 +58,14 @@ struct Map<F>(F);
 impl<'a, P: Piece, T: Send, F: Fn(P::Item) -> T + Sync> Kernel<(P, Filling<'a, T>)> for Map<F> {
     type Output = Filling<'a, T>;
 
+    #[inline]
     fn run(&self, (piece, mut room): (P, Filling<'a, T>)) -> Filling<'a, T> {
         room.extend(piece.iterate().map(&self.0));
         room
     }
 
-    fn merge(&self, left: Filling<'a, T>, right: Filling<'a, T>) -> Filling<'a, T> {
+    #[inline]
+    fn merge(left: Filling<'a, T>, right: Filling<'a, T>) -> Filling<'a, T> {
         left.append(right)
     }
 }
@@ -113,9 +73,9 @@ impl<'a, P: Piece, T: Send, F: Fn(P::Item) -> T + Sync> Kernel<(P, Filling<'a, T
 #[crate::coro]
 async fn collect<P: Piece, T: Send, F: Fn(P::Item) -> T + Send + Sync>(map: F, piece: P) -> Vec<T> {
     let (mut values, len) = (Vec::new(), piece.len());
-    let plan = Plan::new(Map(map), len, 1);
-    let filled = job(&plan, (piece, Filling::new(&mut values, len)), len).await.finish();
-    filled.claim(values)
+    let room = Filling::new(&mut values, len);
+    let filled = share::run(Map(map), (piece, room), len).grouped().await.map(Filling::finish);
+    filled.map(|filled| filled.claim(values)).unwrap_or_default()
 }
 
 /// A child that gives what `map` makes of each of the [`Items`], in order. It may borrow.
@@ -138,36 +98,51 @@ pub fn par_map<'a, I: Items + 'a, T: Send + 'a>(
     collect(map, items.into_piece(Seal)).grouped()
 }
 
-struct Reduce<I, M, C> {
-    identity: I,
-    map: M,
-    combine: C,
-    leaf: usize,
+/// Items in groups of `size`, of which the last may be shorter.
+struct Groups<P> {
+    items: P,
+    size: usize,
 }
 
-impl<P, T, I, M, C> Kernel<P> for Reduce<I, M, C>
+impl<P: Piece> Split for Groups<P> {
+    #[inline]
+    fn split_at(self, index: usize) -> (Self, Self) {
+        let (middle, size) = ((index * self.size).min(self.items.len()), self.size);
+        let (left, right) = self.items.split_at(middle);
+        (Self { items: left, size }, Self { items: right, size })
+    }
+}
+
+impl<P: Piece> Piece for Groups<P> {
+    type Item = P;
+
+    fn len(&self) -> usize {
+        self.items.len().div_ceil(self.size)
+    }
+
+    #[inline(always)]
+    fn iterate(self) -> impl Iterator<Item = P> {
+        let mut rest = Some(self);
+        std::iter::from_fn(move || {
+            let (first, others) = rest.take().filter(|rest| rest.items.len() > 0)?.split_at(1);
+            rest = Some(others);
+            Some(first.items)
+        })
+    }
+}
+
+#[crate::coro]
+async fn reduce<P: Piece, T: Send, I, M, C>(items: P, identity: I, map: M, combine: C) -> T
 where
-    P: Piece,
-    T: Send,
-    I: Fn() -> T + Sync,
-    M: Fn(P::Item) -> T + Sync,
-    C: Fn(T, T) -> T + Sync,
+    I: Fn() -> T + Send + Sync,
+    M: Fn(P::Item) -> T + Send + Sync,
+    C: Fn(T, T) -> T + Send + Sync,
 {
-    type Output = T;
-
-    /// Splits just where [`divide`] would have, so the result does not depend on who did.
-    fn run(&self, piece: P) -> T {
-        let len = piece.len();
-        if len <= self.leaf {
-            return piece.iterate().map(&self.map).fold((self.identity)(), &self.combine);
-        }
-        let (left, right) = piece.split_at(len / 2);
-        (self.combine)(self.run(left), self.run(right))
-    }
-
-    fn merge(&self, left: T, right: T) -> T {
-        (self.combine)(left, right)
-    }
+    // Enough groups for many workers, yet long enough to vectorise.
+    let size = items.len().div_ceil((items.len() / 1024).clamp(64, 1024)).max(1);
+    let fold = |group: P| group.iterate().map(&map).fold(identity(), &combine);
+    let groups = collect(fold, Groups { items, size }).grouped().await;
+    groups.into_iter().reduce(&combine).unwrap_or_else(&identity)
 }
 
 /// A child that maps each of the [`Items`] and combines the results, left to right. It may borrow.
@@ -191,8 +166,5 @@ pub fn par_reduce<'a, I: Items + 'a, T: Send + 'a>(
     map: impl Fn(I::Item) -> T + Send + Sync + 'a,
     combine: impl Fn(T, T) -> T + Send + Sync + 'a,
 ) -> ScopedCoro<'a, T> {
-    let piece = items.into_piece(Seal);
-    // Enough groups for many workers, yet long enough to vectorise.
-    let leaf = (piece.len() / 64).clamp(1, 2048);
-    run(Reduce { identity, map, combine, leaf }, piece, leaf).grouped()
+    reduce(items.into_piece(Seal), identity, map, combine).grouped()
 }

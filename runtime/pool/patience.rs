@@ -6,6 +6,12 @@ use std::time::{Duration, Instant};
 /// Without a clock (a browser's WebAssembly, or a loom model) every wait is over at once.
 const HAS_CLOCK: bool = cfg!(not(any(loom, all(target_family = "wasm", target_os = "unknown"))));
 
+/// The time, where there is a clock.
+#[inline]
+pub(crate) fn now() -> Option<Instant> {
+    HAS_CLOCK.then(Instant::now)
+}
+
 /// Measures how long a condition has held.
 #[derive(Default)]
 pub(crate) struct Timer(Cell<Option<Instant>>);
@@ -13,10 +19,7 @@ pub(crate) struct Timer(Cell<Option<Instant>>);
 impl Timer {
     /// Whether `span` has passed since the first call after the last reset.
     pub(crate) fn has_run_for(&self, span: Duration) -> bool {
-        if !HAS_CLOCK {
-            return true;
-        }
-        let now = Instant::now();
+        let Some(now) = now() else { return true };
         let start = self.0.get().unwrap_or(now);
         self.0.set(Some(start));
         now - start >= span
@@ -62,10 +65,7 @@ impl Spin {
 
     /// Pauses until it is time to look again, or until `stop`. False when it is time to sleep.
     pub(crate) fn pause(&mut self, stop: impl Fn() -> bool) -> bool {
-        if !HAS_CLOCK {
-            return false;
-        }
-        let now = Instant::now();
+        let Some(now) = now() else { return false };
         let (active, yielded) = self.times.get_or_insert((now, now));
         if now - *active > Self::LIMIT {
             return false;
@@ -85,6 +85,11 @@ impl Spin {
     /// Looks less often from now on: each look costs the thread that is looked at a cache miss.
     pub(crate) fn back_off(&mut self) {
         self.interval = (self.interval * 2).min(Self::LONGEST);
+    }
+
+    /// Looks as seldom as it ever does.
+    pub(crate) fn back_off_fully(&mut self) {
+        self.interval = Self::LONGEST;
     }
 
     /// Puts sleep off, because work keeps appearing and each piece would wake a sleeper.

@@ -8,10 +8,10 @@ use super::hosted::Disclosure;
 use super::job::{DONE, Job};
 use super::kin::Kin;
 use super::seat::Visit;
-use super::steal::LOOKS_BEFORE_EXPOSING;
+use super::steal::BEFORE_EXPOSING;
 use super::tree::TreeRef;
 use super::worker::{Slot, Worker};
-use crate::pool::{Cores, Priority, Queue, Sleeper, Spin};
+use crate::pool::{Cores, Priority, Queue, Sleeper, Spin, Timer};
 
 /// How far into each end of a queue a spinning worker looks. Before it sleeps, it looks at everything.
 const GLANCE: usize = 4;
@@ -141,12 +141,12 @@ impl Worker {
         }
         self.set_busy(false);
         let found = 'search: loop {
-            let mut spin = runtime.spin();
-            for look in 1.. {
+            let (mut spin, waiting) = (runtime.spin(), Timer::default());
+            loop {
                 if done() {
                     break 'search None;
                 }
-                if let found @ Some(_) = self.take_wanted(GLANCE, look > LOOKS_BEFORE_EXPOSING, wanted) {
+                if let found @ Some(_) = self.take_wanted(GLANCE, waiting.has_run_for(BEFORE_EXPOSING), wanted) {
                     break 'search found;
                 }
                 if runtime.started() == 1 || !spin.pause(done) {

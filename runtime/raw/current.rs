@@ -10,6 +10,7 @@ use super::shared::{Config, Shared};
 use super::worker::Worker;
 use super::{Options, thread, waker};
 use crate::error::BuildError;
+use crate::watch;
 
 static GLOBAL: OnceLock<Arc<Shared>> = OnceLock::new();
 
@@ -91,10 +92,16 @@ pub(crate) fn will_be_dropped(waker: &Waker) -> bool {
     polls.get().checked_add(1).inspect(|&count| polls.set(count)).inspect(|_| waker.wake_by_ref()).is_some()
 }
 
-/// Whether another worker has taken all that this one offered, so that it may want more.
-#[inline]
-pub(crate) fn has_demand() -> bool {
-    Worker::current().is_some_and(|worker| worker.deque.is_drained() && worker.runtime().num_threads() > 1)
+/// For a job that does many small things: whether it should make the next a child, because a trace is
+/// being taken, it may be cancelled, or other work may be waiting its turn.
+#[inline(always)]
+pub(crate) fn wants_a_job_boundary() -> bool {
+    Worker::in_job().is_none_or(|(worker, job)| job.tree().cancel_bits() | watch::word() != 0 || worker.needs_a_look())
+}
+
+/// Makes the worker slow to steal again: what it has just stolen was not worth it.
+pub(crate) fn regret_steal() {
+    Worker::current().inspect(|worker| worker.regrets.set(true));
 }
 
 /// Binds the running coroutine to a worker, or frees it. True if it is already where it should be;

@@ -330,12 +330,6 @@ impl Deque {
         self.bottom.load(Relaxed) != BASE
     }
 
-    /// Whether nothing is public.
-    #[inline]
-    pub(super) fn is_drained(&self) -> bool {
-        self.gate.load(Relaxed) == SHUT && self.offer().0 & Offer::PUBLIC == 0
-    }
-
     #[inline]
     pub(super) fn offer(&self) -> Offer {
         Offer(self.thieves.offer.load(Relaxed))

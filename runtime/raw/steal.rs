@@ -1,18 +1,19 @@
 //! What a worker with nothing to do does: it steals, spins for a moment, and sleeps.
 
+use std::time::Duration;
+
 use super::deque::{Entry, Offer};
 use super::job::Job;
 use super::memory;
 use super::shared::Life;
 use super::worker::{Slot, Worker};
-use crate::pool::{Contents, Priority, Queue, Sleeper, Spin};
+use crate::pool::{Contents, Priority, Queue, Sleeper, Spin, Timer};
 use crate::sync::atomic::Ordering::Relaxed;
 
 /// The most jobs that move from one backlog to another at a time.
 const BATCH: usize = 64;
-/// How many looks a thief gives an owner to publish its private jobs, before it does so itself. With
-/// the pauses doubling, they take about as long as that would.
-pub(super) const LOOKS_BEFORE_EXPOSING: u32 = if cfg!(loom) { 0 } else { 5 };
+/// How long a thief gives an owner to publish its private jobs: about what it takes to do that for it.
+pub(super) const BEFORE_EXPOSING: Duration = Duration::from_micros(3);
 
 impl Worker {
     /// Takes a batch from the injector, and returns its first job.
@@ -71,14 +72,17 @@ impl Worker {
     pub(super) fn search(&self, done: &dyn Fn() -> bool) -> Option<Job> {
         let runtime = self.runtime();
         self.set_busy(false);
-        let (mut searching, mut hidden_looks) = (false, 0);
+        let (mut searching, hidden) = (false, Timer::default());
         let found = 'search: loop {
             let mut spin = runtime.spin();
+            if self.regrets.take() {
+                spin.back_off_fully();
+            }
             loop {
                 if done() {
                     break 'search None;
                 }
-                if let Some(job) = self.take_waiting().or_else(|| self.look_around(&mut spin, &mut hidden_looks)) {
+                if let Some(job) = self.take_waiting().or_else(|| self.look_around(&mut spin, &hidden)) {
                     break 'search Some(job);
                 }
                 if self.is_retired() {
@@ -98,8 +102,7 @@ impl Worker {
                 self.rest();
             } else {
                 self.sleep(searching, done);
-                // If hidden work has kept this worker up, its owner has had time enough.
-                (searching, hidden_looks) = (true, LOOKS_BEFORE_EXPOSING);
+                searching = true;
             }
         };
         self.stop_searching(searching);
@@ -128,7 +131,7 @@ impl Worker {
 
     /// Steals the most urgent work that was already on offer at the last look. Work that its owner
     /// takes back sooner is not worth the cache misses of moving it.
-    fn look_around(&self, spin: &mut Spin, hidden_looks: &mut u32) -> Option<Job> {
+    fn look_around(&self, spin: &mut Spin, hidden_for: &Timer) -> Option<Job> {
         let runtime = self.runtime();
         let count = runtime.started();
         let mut seen = self.seen.borrow_mut();
@@ -163,15 +166,15 @@ impl Worker {
         {
             return self.steal_from(victim, priority, false);
         }
-        if let Some(slot) = hidden {
-            *hidden_looks += 1;
-            if *hidden_looks > LOOKS_BEFORE_EXPOSING {
-                *hidden_looks = 0;
-                slot.deque.expose();
-                return self.steal_from(slot, slot.deque.offer().priority().filter(|&it| self.may_start(it))?, false);
-            }
+        if let Some(slot) = hidden.filter(|_| hidden_for.has_run_for(BEFORE_EXPOSING)) {
+            hidden_for.reset();
+            slot.deque.expose();
+            return self.steal_from(slot, slot.deque.offer().priority().filter(|&it| self.may_start(it))?, false);
         }
-        if fleeting || hidden.is_some() {
+        if hidden.is_none() {
+            hidden_for.reset();
+        }
+        if fleeting {
             spin.back_off();
             spin.stay_awake();
         }

@@ -50,6 +50,22 @@ pub(super) fn home(wanted: impl Fn(&Shared) -> bool) -> Option<Arc<Shared>> {
 /// An address in the current stack frame. Stacks grow downwards on every supported platform.
 #[inline(always)]
 pub(super) fn stack_position() -> usize {
-    let marker = std::mem::MaybeUninit::<u8>::uninit();
-    marker.as_ptr().addr()
+    // The register where possible, since AddressSanitizer moves a local whose address is taken to the heap.
+    #[cfg(all(any(target_arch = "x86_64", target_arch = "aarch64"), target_pointer_width = "64", not(miri)))]
+    {
+        let position;
+        // SAFETY: it only copies a register.
+        unsafe {
+            #[cfg(target_arch = "x86_64")]
+            std::arch::asm!("mov {}, rsp", out(reg) position, options(pure, nomem, nostack, preserves_flags));
+            #[cfg(target_arch = "aarch64")]
+            std::arch::asm!("mov {}, sp", out(reg) position, options(pure, nomem, nostack, preserves_flags));
+        }
+        position
+    }
+    #[cfg(not(all(any(target_arch = "x86_64", target_arch = "aarch64"), target_pointer_width = "64", not(miri))))]
+    {
+        let marker = std::mem::MaybeUninit::<u8>::uninit();
+        marker.as_ptr().addr()
+    }
 }

@@ -25,6 +25,9 @@ const STARVED: Duration = Duration::from_millis(100);
 /// The same, on a worker whose other work only yields.
 const OUTWAITED: Duration = Duration::from_millis(1);
 
+/// Looking at another worker's queues costs both a cache miss, so not every yield does.
+const YIELDS_PER_LOOK: u8 = if cfg!(loom) { 1 } else { 32 };
+
 // The places that a worker takes work from, as bits: three bound queues, three open ones, and two more.
 const OPEN_SHIFT: u32 = 3;
 const INJECTOR: u8 = 1 << 6;
@@ -53,6 +56,7 @@ pub(super) struct Turns {
     tick_cursor: Cell<u32>,
     /// The other worker that is looked at next.
     pub(super) neighbour: Cell<usize>,
+    yields: Cell<u8>,
     slice: Timer,
     background: Timer,
     /// The strand is background work that has waited long enough, and runs at least until the next tick.
@@ -301,7 +305,8 @@ impl Worker {
                         .or_else(|| take(Priority::Background, if fresh != 0 { fresh } else { background }));
                 }
                 // What a job yields for may be queued behind another worker's long job.
-                take(Priority::Normal, self.neighbour().map_or(0, |_| NEIGHBOUR))
+                let yields = self.turns.yields.replace(self.turns.yields.get().wrapping_add(1));
+                take(Priority::Normal, if yields.is_multiple_of(YIELDS_PER_LOOK) { NEIGHBOUR } else { 0 })
                     .or_else(|| {
                         let overdue = background != 0 && self.turns.background.has_run_for(OUTWAITED);
                         take(Priority::Background, if overdue { background } else { 0 })

@@ -136,6 +136,8 @@ pub(super) struct Worker {
     pub(super) turns: Turns,
     /// What each worker offered when this one last looked.
     pub(super) seen: RefCell<Vec<(Offer, Contents)>>,
+    /// The last thing that it stole was not worth it.
+    pub(super) regrets: Cell<bool>,
     /// Room for stolen jobs on their way to this worker's queues.
     pub(super) loot: RefCell<Vec<Entry>>,
     parker: Parker,
@@ -167,6 +169,7 @@ impl Worker {
             spare_kept: Cell::default(),
             turns: Turns::default(),
             seen: RefCell::default(),
+            regrets: Cell::new(false),
             loot: RefCell::default(),
             parker,
             slot: Slot {

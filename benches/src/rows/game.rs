@@ -108,10 +108,7 @@ fn simulate(world: &mut World) {
 
 /// rayon's `reduce` groups floats differently each time. This groups them as `par_reduce` does, to get the same bits.
 fn sum_of_positions(entities: &[Entity]) -> Vec2 {
-    if entities.len() <= ENTITIES / 64 {
-        return entities.iter().fold(Vec2::ZERO, |sum, entity| sum + entity.position);
-    }
-    let (left, right) = entities.split_at(entities.len() / 2);
-    let (left, right) = rayon::join(|| sum_of_positions(left), || sum_of_positions(right));
-    left + right
+    let groups = entities.par_chunks(ENTITIES.div_ceil(64));
+    let sums: Vec<_> = groups.map(|group| group.iter().fold(Vec2::ZERO, |sum, entity| sum + entity.position)).collect();
+    sums.into_iter().reduce(|left, right| left + right).unwrap_or(Vec2::ZERO)
 }
