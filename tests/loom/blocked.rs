@@ -1,6 +1,8 @@
 //! A blocked worker is woken for the work that it waits for, when no other worker can run that.
 
+use std::future::poll_fn;
 use std::sync::{Arc, Mutex};
+use std::task::Poll;
 
 use futures::FutureExt;
 use vgjs::prelude::*;
@@ -82,7 +84,7 @@ fn an_awaiter_and_its_tree_may_go_while_a_blocked_worker_asks_whose_it_is() {
     /// The handle goes on naming the child as its awaiter.
     #[coro]
     async fn glance(stranger: Kept) {
-        (async { (&mut *stranger.lock().unwrap()).now_or_never() },).await;
+        (poll_fn(|context| Poll::Ready(stranger.lock().unwrap().poll_unpin(context).is_ready())),).await;
     }
     model(1, || {
         let runtime = seated(2);
@@ -90,8 +92,8 @@ fn an_awaiter_and_its_tree_may_go_while_a_blocked_worker_asks_whose_it_is() {
         drop(runtime.spawn(glance(stranger.clone()).on_thread(1)));
         // To find the inner job, worker 0 must look past the stranger.
         runtime.spawn((|| schedule((|| ()).on_thread(0))).on_thread(1)).wait().unwrap();
-        assert!(!stranger.lock().unwrap().is_finished());
         end(runtime);
+        assert!(stranger.lock().unwrap().is_finished());
     });
 }
 

@@ -114,7 +114,7 @@ fn a_scope_waits_for_what_its_children_spawn_on_it() {
 
 #[test]
 fn a_caller_outside_sees_the_writes_of_children_on_two_workers() {
-    model(1, || {
+    model(2, || {
         let (runtime, a, b) = (asleep(2), Data::default(), Data::default());
         runtime.block_on((a.bumper().on_thread(0), b.bumper().on_thread(1)));
         assert_eq!((a.get(), b.get()), (1, 1));

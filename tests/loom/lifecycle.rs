@@ -30,7 +30,7 @@ fn dropping_a_runtime_drops_a_spawned_job_that_is_suspending() {
 
 #[test]
 fn dropping_a_runtime_waits_for_a_job_that_another_spawns_meanwhile() {
-    model(1, || {
+    model(2, || {
         let (runtime, drops) = (asleep(2), Data::default());
         let guard = drops.guard();
         runtime.spawn((|| drop(spawn((|| drop(guard)).on_thread(0)))).on_thread(1));
@@ -150,6 +150,23 @@ fn background_work_falls_to_worker_0_when_it_becomes_the_sole_worker() {
 }
 
 #[test]
+fn background_work_that_races_with_a_shrink_starts_while_the_retired_worker_is_stuck() {
+    model(1, || {
+        let (runtime, gate) = (asleep(2), Gate::default());
+        let (handle, is_stuck) = (runtime.handle(), Gate::default());
+        let (started, wait) = (is_stuck.opener(), gate.passer());
+        loom::stop_exploring();
+        drop(runtime.spawn((|| (started(), wait())).on_thread(1)));
+        is_stuck.pass();
+        loom::explore();
+        let shrinking = thread(move || handle.set_num_threads(1).unwrap());
+        assert!(runtime.spawn(gate.opener().with_priority(Priority::Background)).wait().is_ok());
+        shrinking.join().unwrap();
+        end(runtime);
+    });
+}
+
+#[test]
 fn a_new_worker_takes_work_that_was_queued_before_it_started() {
     model(2, || {
         let (runtime, gate, data) = (seated(1), Gate::default(), Data::default());
@@ -193,7 +210,7 @@ fn a_new_workers_first_job_is_seen_by_a_thread_that_waits_for_it() {
 
 #[test]
 fn a_job_that_suspends_on_a_brand_new_worker_is_dropped_with_the_runtime() {
-    model(1, || {
+    model(2, || {
         let (runtime, gate) = (seated(1), Gate::default());
         let (handle, started) = (runtime.handle(), gate.opener());
         let job = runtime.spawn(async {

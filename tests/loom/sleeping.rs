@@ -47,6 +47,16 @@ fn two_jobs_from_outside_wake_two_workers() {
 }
 
 #[test]
+fn a_job_on_its_way_from_the_injector_to_a_backlog_is_not_missed() {
+    model(1, || {
+        let (runtime, gate) = (seated(2), Gate::default());
+        drop(runtime.spawn(gate.opener()));
+        assert!(runtime.spawn(gate.passer().on_thread(0)).wait().is_ok());
+        end(runtime);
+    });
+}
+
+#[test]
 fn a_bound_job_wakes_its_worker() {
     model(2, || {
         let runtime = seated(2);
@@ -57,7 +67,7 @@ fn a_bound_job_wakes_its_worker() {
 
 #[test]
 fn background_work_wakes_a_worker_that_may_start_it() {
-    model(1, || {
+    model(2, || {
         let runtime = asleep(2);
         assert_eq!(runtime.block_on(vgjs::current_thread_index.with_priority(Priority::Background)), Some(1));
         end(runtime);
@@ -67,7 +77,7 @@ fn background_work_wakes_a_worker_that_may_start_it() {
 #[test]
 fn work_of_another_priority_starts_while_its_maker_keeps_the_worker() {
     for priority in [Priority::High, Priority::Background] {
-        model(1, move || {
+        model(2, move || {
             let (runtime, gate) = (seated(2), Gate::default());
             let handle = runtime.block_on(|| (spawn(gate.opener().with_priority(priority)), gate.pass()).0);
             assert!(handle.wait().is_ok());

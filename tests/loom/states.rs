@@ -22,7 +22,7 @@ fn a_wake_that_races_with_suspending_polls_the_job_again() {
 
 #[test]
 fn two_wakes_at_once_queue_the_job_once_and_both_are_seen() {
-    model(1, || {
+    model(2, || {
         let (runtime, ends) = (seated(1), Data::default());
         runtime.block_on(async {
             futures::future::join(woken_from_outside(|| ()), woken_from_outside(|| ())).await;
@@ -63,7 +63,7 @@ fn a_wake_does_not_resume_a_parent_before_its_children_have_finished() {
 
 /// Cancels, from another thread, a job that never ends and that holds a guard.
 fn cancelling_drops(job: fn(Data) -> Coro<()>) {
-    model(1, move || {
+    model(2, move || {
         let (runtime, drops) = (pool(1), Data::default());
         let handle = runtime.spawn(job(drops.clone()));
         handle.cancel();
@@ -163,7 +163,7 @@ fn a_panic_is_reported_once_when_finishing_races_with_dropping_the_handle() {
 
 #[test]
 fn awaiting_a_handle_while_its_job_finishes_gives_the_value() {
-    model(1, || {
+    model(2, || {
         let (runtime, data) = (seated(2), Data::default());
         let handle = runtime.spawn(data.bumper().on_thread(1));
         assert_eq!(runtime.block_on(async { handle.await.map(|()| data.get()) }).ok(), Some(1));
