@@ -1,8 +1,8 @@
 //! Runs nodes as real jobs.
 
 use std::future::{pending, poll_fn};
+use std::marker::PhantomData;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::task::Poll;
@@ -71,7 +71,7 @@ fn check_handle(ledger: &Ledger, node: &Node, result: Result<Output, JoinError>)
 }
 
 /// Not `Send`, and checks that it stays on its thread.
-struct Homebody(ThreadId, Rc<Arc<Ledger>>);
+struct Homebody(ThreadId, Arc<Ledger>, PhantomData<*mut ()>);
 
 impl Drop for Homebody {
     fn drop(&mut self) {
@@ -87,7 +87,7 @@ async fn local_parent(_homebody: Homebody, child: Coro<Output>) -> Output {
 fn start(world: &Arc<World>, spawn: &Spawn) -> JoinHandle<Output> {
     let child = owned(world, &spawn.node);
     if spawn.local {
-        spawn_local(local_parent(Homebody(thread::current().id(), Rc::new(world.ledger.clone())), child))
+        spawn_local(local_parent(Homebody(thread::current().id(), world.ledger.clone(), PhantomData), child))
     } else {
         world.runtime.spawn(child)
     }
