@@ -18,7 +18,7 @@ use super::root::{Failure, RawHandle};
 use super::shared::Shared;
 use super::start::{self, Starter};
 use super::thread::stack_position;
-use super::tree::Tree;
+use super::tree::TreeRef;
 use super::waker;
 use super::worker::Worker;
 use crate::watch;
@@ -140,9 +140,7 @@ impl Fiber {
         let job = self.handle.job();
         let hosting = Hosting::new(job, running, std::ptr::from_ref(channel).addr());
         let handoff = Handoff::<C::In, C::Out> { hosting, input: Cell::from_mut(input), output: Cell::new(None) };
-        let root = job.tree().as_ptr();
-        rehome(root, worker.runtime());
-        job.set_tree(running.tree().all_for(root));
+        rehome(job, running.tree().all_for(job.tree().as_ptr()), worker.runtime());
         worker.job.set(Some(job));
         // SAFETY: the handoff starts with the hosting, and a poll never unwinds.
         let status = unsafe { Hosting::during((&raw const handoff).cast(), || poll(job)) };
@@ -182,7 +180,7 @@ impl Fiber {
         }
         let (runtime, job) = (current::runtime(), self.handle.job());
         job.check(&runtime, None);
-        rehome(job.tree().as_ptr(), &runtime);
+        rehome(job, job.tree(), &runtime);
         self.parked = false;
         if !runtime.launch(job, Starter::Poll) {
             start::refuse(job);
@@ -196,11 +194,12 @@ fn is_inert(extra: &Extra) -> bool {
     !extra.options.get().affect_routing() && !extra.pending.was_used() && extra.continuations.is_empty()
 }
 
-/// Makes a parked body's tree belong to the runtime that is about to run it.
+/// Gives a parked body what it inherits, and the runtime that is about to run it.
 #[inline(always)]
-fn rehome(root: *const Tree, runtime: &Shared) {
+fn rehome(job: Job, tree: TreeRef, runtime: &Shared) {
+    job.set_tree(tree);
     // SAFETY: nothing else refers to a parked job's tree, which is in a box of its own.
-    unsafe { (*root.cast_mut()).runtime = runtime }
+    unsafe { (*tree.as_ptr().cast_mut()).runtime = runtime }
 }
 
 impl Drop for Fiber {

@@ -9,7 +9,7 @@
 use std::marker::PhantomData;
 use std::mem::ManuallyDrop;
 use std::pin::Pin;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, ready};
 
 use super::child::{Jobs, Parts};
 use super::deque::Entry;
@@ -262,19 +262,23 @@ impl<P: Parts> Future for Wait<'_, P> {
             let worker = Worker::current().unwrap_unchecked();
             (worker, worker.job.get().unwrap_unchecked())
         };
-        if this.progress != Progress::Unstarted {
-            return this.join(worker, parent, 0);
-        }
-        if parent.extra().is_some() && !unlikely(parent).is(VISIBLE) {
-            let outstanding = worker.fork_with_care(parent, &*this.parts);
-            return this.join(worker, parent, outstanding);
-        }
-        let outstanding = worker.fork(parent, &*this.parts);
-        if outstanding != 0 || parent.extra().is_some_and(|extra| unlikely(extra).has_panic()) {
-            return this.join(worker, parent, outstanding);
-        }
-        // SAFETY: as `fork` says.
-        Poll::Ready(unsafe { this.take_parts().outputs::<true>() })
+        let outstanding = if this.progress != Progress::Unstarted {
+            0
+        } else if parent.extra().is_some() && !unlikely(parent).is(VISIBLE) {
+            worker.fork_with_care(parent, &*this.parts)
+        } else {
+            let outstanding = worker.fork(parent, &*this.parts);
+            if outstanding == 0 && !parent.extra().is_some_and(|extra| unlikely(extra).has_panic()) {
+                // SAFETY: as `fork` says.
+                let outputs = unsafe { ManuallyDrop::take(&mut this.parts).outputs::<true>() };
+                // Written last, so that the compiler can drop the destructor's test. Nothing above unwinds.
+                this.progress = Progress::Taken;
+                return Poll::Ready(outputs);
+            }
+            outstanding
+        };
+        // Taking the value apart keeps the fast path's outputs in registers.
+        Poll::Ready(ready!(this.join(worker, parent, outstanding)))
     }
 }
 

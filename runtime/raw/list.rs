@@ -9,15 +9,16 @@ use super::grammar::{LocalChildren, group};
 use super::job::Job;
 use super::memory;
 use super::slices::{Draining, Filling};
+use crate::watch;
 
 /// The most members that are forked side by side.
-const HANDFUL: usize = 8;
+const HANDFUL: usize = 16;
 
 /// The jobs of a `Vec` of children.
 pub enum List<P: Parts> {
     /// One job, which makes the others.
     Range(Child<Vec<P::Output>>),
-    /// Every member, because some must be routed at once or come from an allocator.
+    /// Every member, because they are few, or some must be routed at once or come from an allocator.
     Members(Vec<P>),
 }
 
@@ -28,6 +29,10 @@ impl<P: Parts> List<P> {
         mut members: Vec<C>,
         erase: Erase,
     ) -> Self {
+        if members.len() <= HANDFUL && !watch::tracing() {
+            // These jobs, and then their outputs, can often reuse the vector's memory.
+            return Self::Members(members.into_iter().map(|member| member.into_parts(erase)).collect());
+        }
         if memory::chosen_allocator().is_some() || members.iter().any(C::is_routed) {
             let mut parts = Vec::with_capacity(members.len());
             for member in members {
@@ -36,13 +41,15 @@ impl<P: Parts> List<P> {
             return Self::Members(parts);
         }
         // No member is local, so they and their outputs are all `Send`.
-        let whole = async move {
+        let owner = async move {
             let mut outputs = Vec::new();
             let room = Filling::new(&mut outputs, members.len());
-            let filled = run(Draining::new(&mut members), room, erase).await;
+            let whole = piece(Draining::new(&mut members), room, erase);
+            // SAFETY: it is awaited directly in this job's body.
+            let filled = unsafe { Wait::new(whole) }.await;
             filled.finish().claim(outputs)
         };
-        Self::Range(Child::of_kind(whole, Kind::Group, erase))
+        Self::Range(Child::of_kind(owner, Kind::Group, erase))
     }
 
     #[inline]
@@ -55,39 +62,32 @@ impl<P: Parts> List<P> {
     }
 }
 
-/// Runs the members and stores their outputs. The future is a job's body, or is awaited directly in one.
-#[expect(clippy::manual_async_fn, reason = "an `async fn` would store its arguments twice")]
-fn run<'a, M, C: LocalChildren<M>>(
+/// A job that runs the members and stores their outputs. The vectors belong to an ancestor.
+fn piece<'a, M, C: LocalChildren<M>>(
     mut members: Draining<'a, C>,
     mut room: Filling<'a, C::Output>,
     erase: Erase,
-) -> impl Future<Output = Filling<'a, C::Output>> {
-    async move {
-        if members.len() <= HANDFUL {
+) -> Child<Filling<'a, C::Output>> {
+    if members.len() <= HANDFUL {
+        let fork = async move {
             let mut handful = Handful { len: 0, parts: [const { MaybeUninit::uninit() }; HANDFUL], room };
             while let Some(member) = members.next() {
                 handful.parts[handful.len].write(member.into_parts(erase));
                 handful.len += 1;
             }
             // SAFETY: it is awaited directly in a job's body.
-            return unsafe { Wait::new(handful) }.await;
-        }
+            unsafe { Wait::new(handful) }.await
+        };
+        return Child::of_kind(fork, Kind::Group, erase);
+    }
+    let halve = async move {
         let middle = (members.len() / 2).next_multiple_of(HANDFUL);
         let ((left, right), right_room) = (members.split_at(middle), room.split_off(middle));
-        let halves = (piece(left, room, erase), piece(right, right_room, erase));
-        // SAFETY: it is awaited directly in a job's body, and the vectors belong to an ancestor.
-        let (left, right) = unsafe { Wait::new(halves) }.await;
+        // SAFETY: it is awaited directly in a job's body.
+        let (left, right) = unsafe { Wait::new((piece(left, room, erase), piece(right, right_room, erase))) }.await;
         left.append(right)
-    }
-}
-
-#[inline]
-fn piece<'a, M, C: LocalChildren<M>>(
-    members: Draining<'a, C>,
-    room: Filling<'a, C::Output>,
-    erase: Erase,
-) -> Child<Filling<'a, C::Output>> {
-    Child::of_kind(run(members, room, erase), Kind::Group, erase)
+    };
+    Child::of_kind(halve, Kind::Group, erase)
 }
 
 /// The jobs of a few members, and where their outputs go.
