@@ -94,7 +94,7 @@ impl Drop for Proxy {
 }
 
 /// Calls `read` while `job` is kept from finishing. False if it has finished.
-fn inspect(job: Job, read: impl FnOnce() -> bool) -> bool {
+pub(super) fn inspect(job: Job, read: impl FnOnce() -> bool) -> bool {
     let state = &job.header().state;
     let free = |state| (state & (FINISHED | INSPECTED) == 0).then_some(state | INSPECTED);
     while let Err(state) = state.fetch_update(Acquire, Relaxed, free) {

@@ -6,12 +6,13 @@ use loom::cell::UnsafeCell;
 use loom::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use loom::thread;
 
+use super::child::{Child, Erase};
 use super::deque::{Deque, Entry};
 use super::extra::Extra;
 use super::job::Job;
-use super::memory;
 use super::panic::{Panic, PanicSink};
 use super::shared::{Config, Life, Shared};
+use super::{kin, memory};
 use crate::pool::{Priority, Sleep, Sleeper};
 
 /// Runs `body` in every schedule with at most `preemptions`, or as many as `LOOM_MAX_PREEMPTIONS` says.
@@ -357,5 +358,24 @@ fn a_running_parent_that_takes_a_childs_panic_sees_the_payload() {
         assert!(taken.unwrap().into_payload().is::<()>());
         // SAFETY: nothing refers to it any more.
         unsafe { memory::drop_boxed(boxed) };
+    });
+}
+
+#[test]
+fn a_job_finishes_after_an_inspection_or_refuses_it() {
+    model(3, || {
+        // SAFETY: it borrows nothing, and never starts.
+        let (child, tree) = (Child::closure(|| (), unsafe { Erase::new() }), Numbered::new(1));
+        let (job, inspected) = (child.job(), tree.clone());
+        let inspector = thread::spawn(move || {
+            kin::inspect(job, || {
+                inspected.touch_first();
+                true
+            })
+        });
+        kin::end_inspections(job, 0);
+        tree.touch_first();
+        inspector.join().unwrap();
+        assert!(!kin::inspect(job, || true));
     });
 }
