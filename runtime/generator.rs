@@ -114,7 +114,7 @@ impl<In, Out> Generator<In, Out> {
     ///
     /// If this is dropped half-way, the body still runs to that yield, and the value is dropped.
     pub fn resume(&mut self, input: In) -> Resume<'_, In, Out> {
-        Resume { stale: self.owes_output, generator: self, input: Some(input) }
+        Resume { generator: self, input: Some(input) }
     }
 
     /// Whether the body has returned or panicked, as far as a resume has shown.
@@ -125,7 +125,7 @@ impl<In, Out> Generator<In, Out> {
     /// Passes on `input`, if there is one, and collects the answer.
     #[inline(always)]
     fn poll_output(&mut self, input: &mut Option<In>, context: &Context<'_>) -> Poll<Option<Out>> {
-        if let (Body::Started(fiber), false) = (&mut self.body, self.owes_output)
+        if let Body::Started(fiber) = &mut self.body
             && let Some(output) = fiber.resume_quickly(&*self.channel, input)
         {
             return Poll::Ready(Some(output));
@@ -135,6 +135,10 @@ impl<In, Out> Generator<In, Out> {
 
     #[cold]
     fn poll_output_slowly(&mut self, input: &mut Option<In>, waker: &Waker) -> Poll<Option<Out>> {
+        if self.owes_output && input.is_some() {
+            // An earlier resume was dropped before its answer came.
+            drop(ready!(self.poll_output_slowly(&mut None, waker)));
+        }
         if let Body::Unstarted(_) = self.body
             && let (Body::Unstarted(start), Some(first)) =
                 (std::mem::replace(&mut self.body, Body::Finished), input.take())
@@ -184,8 +188,6 @@ pin_project! {
     pub struct Resume<'a, In, Out> {
         generator: &'a mut Generator<In, Out>,
         input: Option<In>,
-        // An earlier resume was dropped before its answer came.
-        stale: bool,
     }
 }
 
@@ -194,15 +196,7 @@ impl<In, Out> Future for Resume<'_, In, Out> {
 
     #[inline(always)]
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<Out>> {
-        #[cold]
-        fn skip<In, Out>(generator: &mut Generator<In, Out>, waker: &Waker) -> Poll<()> {
-            generator.poll_output_slowly(&mut None, waker).map(drop)
-        }
         let this = self.project();
-        if *this.stale {
-            ready!(skip(this.generator, context.waker()));
-            *this.stale = false;
-        }
         this.generator.poll_output(this.input, context)
     }
 }

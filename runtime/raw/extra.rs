@@ -80,11 +80,6 @@ impl Pending {
         self.shared.fetch_add(1, Relaxed);
     }
 
-    /// Whether the holder has added any child or continuation at all.
-    pub(super) fn was_used(&self) -> bool {
-        self.added_by_holder.get() != 0
-    }
-
     /// The body has ended. True if no child is left; otherwise the last of them takes the job over.
     #[inline]
     pub(super) fn close(this: *const Self) -> bool {
@@ -215,6 +210,12 @@ impl Extra {
     #[inline]
     pub(super) fn thread(&self) -> Option<usize> {
         self.options.get().thread
+    }
+
+    /// Whether the job has ever scheduled anything or had a continuation.
+    #[inline]
+    pub(super) fn has_dependents(&self) -> bool {
+        self.pending.added_by_holder.get() != 0 || !self.continuations.is_empty()
     }
 
     pub(super) fn change_options(&self, change: impl FnOnce(Options) -> Options) {

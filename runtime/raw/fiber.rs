@@ -72,6 +72,10 @@ pub(crate) enum Detour {
 pub(crate) struct Fiber {
     handle: RawHandle<()>,
     parked: bool,
+    /// While it is parked and has no `Extra`, the [`surroundings`] that it has been set up for. Otherwise zero.
+    set_up_for: usize,
+    /// The last resume gave way. The next does not, so that it gets on whatever else is waiting.
+    gave_way: bool,
 }
 
 impl Fiber {
@@ -81,7 +85,7 @@ impl Fiber {
         // SAFETY: it is `Send` and `'static`.
         let child = body.into_child(unsafe { Erase::new() });
         child.job().check(&runtime, None);
-        Self { handle: RawHandle::attach(child, &runtime).0, parked: true }
+        Self { handle: RawHandle::attach(child, &runtime).0, parked: true, set_up_for: 0, gave_way: false }
     }
 
     /// Waits for the end of a body that has been launched.
@@ -94,8 +98,8 @@ impl Fiber {
     /// enough. `None` if it has not been polled, or has been launched without yielding.
     #[inline(always)]
     pub(crate) fn resume_quickly<C: Channel>(&mut self, channel: &C, input: &mut Option<C::In>) -> Option<C::Out> {
-        let (worker, running) = Worker::in_job().filter(|_| self.parked)?;
-        if self.handle.job().extra_bits() | watch::word() != 0 || worker.needs_a_look() {
+        let (worker, running) = Worker::in_job()?;
+        if (self.set_up_for ^ surroundings(worker, running)) | watch::word() != 0 || worker.needs_a_look() {
             return None;
         }
         // SAFETY: a parked job has a body, which is `Send`, and no children.
@@ -120,11 +124,15 @@ impl Fiber {
         };
         // With any other waker, the caller could not give way to the worker by returning `Pending`.
         let can_give_way = waker::job_of(waker) == Some(running);
-        let give_way = can_give_way && (running.tree().is_cancelled() || !worker.may_run_in_place());
+        let is_wanted_elsewhere = !worker.may_run_in_place() && !self.gave_way;
+        self.gave_way = can_give_way && (running.tree().is_cancelled() || is_wanted_elsewhere);
         worker.watch_forks_of(running);
-        if give_way {
+        if self.gave_way {
             return Err(Detour::Later);
         }
+        let job = self.handle.job();
+        rehome(job, running.tree().all_for(job.tree().as_ptr()), worker.runtime());
+        self.set_up_for = surroundings(worker, running);
         self.in_place(worker, running, channel, input, |job| worker.poll_with_care(job)).ok_or(Detour::Launched)
     }
 
@@ -140,7 +148,6 @@ impl Fiber {
         let job = self.handle.job();
         let hosting = Hosting::new(job, running, std::ptr::from_ref(channel).addr());
         let handoff = Handoff::<C::In, C::Out> { hosting, input: Cell::from_mut(input), output: Cell::new(None) };
-        rehome(job, running.tree().all_for(job.tree().as_ptr()), worker.runtime());
         worker.job.set(Some(job));
         // SAFETY: the handoff starts with the hosting, and a poll never unwinds.
         let status = unsafe { Hosting::during((&raw const handoff).cast(), || poll(job)) };
@@ -159,6 +166,7 @@ impl Fiber {
     #[cold]
     fn park_or_launch(&mut self, worker: &Worker, status: Status, has_yielded: bool) {
         let job = self.handle.job();
+        self.set_up_for = 0;
         let untouched = job.state() & !KIND == PARKED && job.extra().is_none_or(is_inert);
         if has_yielded && untouched && status == Status::Suspended && worker.joining.get().is_none() {
             return;
@@ -181,21 +189,26 @@ impl Fiber {
         let (runtime, job) = (current::runtime(), self.handle.job());
         job.check(&runtime, None);
         rehome(job, job.tree(), &runtime);
-        self.parked = false;
+        (self.parked, self.set_up_for) = (false, 0);
         if !runtime.launch(job, Starter::Poll) {
             start::refuse(job);
         }
     }
 }
 
+/// All that a body inherits from the job that resumes it, as one word.
+#[inline(always)]
+fn surroundings(worker: &Worker, running: Job) -> usize {
+    running.tree().all_for(std::ptr::from_ref(worker.runtime()).cast()).addr()
+}
+
 /// Whether a job with this `Extra` can be run by any worker, and has nothing else going on.
 #[inline]
 fn is_inert(extra: &Extra) -> bool {
-    !extra.options.get().affect_routing() && !extra.pending.was_used() && extra.continuations.is_empty()
+    !extra.options.get().affect_routing() && !extra.has_dependents()
 }
 
 /// Gives a parked body what it inherits, and the runtime that is about to run it.
-#[inline(always)]
 fn rehome(job: Job, tree: TreeRef, runtime: &Shared) {
     job.set_tree(tree);
     // SAFETY: nothing else refers to a parked job's tree, which is in a box of its own.

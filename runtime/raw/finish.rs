@@ -8,7 +8,7 @@ use super::child::drop_unstarted;
 use super::deque::Entry;
 use super::extra::{Extra, Pending, Stage};
 use super::job::{
-    AWAITED, BLOCKER, CONTINUATION, DETACHED, DONE, EMPTY, Job, JobRef, LISTED, REF, ROOT, SCHEDULED, VISIBLE,
+    AWAITED, BLOCKER, CONTINUATION, DETACHED, DONE, EMPTY, Job, JobRef, KIND, LISTED, REF, ROOT, SCHEDULED, VISIBLE,
 };
 use super::panic::Panic;
 use super::worker::Worker;
@@ -28,6 +28,27 @@ impl Worker {
             unsafe { job.free_plain() };
         }
         simple
+    }
+
+    /// The short way for an awaited child that has returned on its parent's stack, and has at most options
+    /// and trace data attached.
+    #[inline]
+    pub(super) fn finish_in_place(&self, job: Job) -> bool {
+        let state = job.state();
+        let simple =
+            state & !KIND == 0 && job.extra().is_none_or(|extra| !extra.has_dependents() && !extra.has_panic());
+        if simple {
+            self.job.set(None);
+            self.count_jobs(state & VISIBLE);
+            job.extra().inspect(|extra| self.close_span(extra));
+        }
+        simple
+    }
+
+    /// Closing a span calls the subscriber, which must not happen wherever the job is freed.
+    #[inline]
+    fn close_span(&self, extra: &Extra) {
+        self.runtime().config.on_panic.guard(|| _ = extra.span.take());
     }
 
     /// Finishes a job whose body has ended and that has no children left. Returns a job that became
@@ -89,8 +110,7 @@ impl Worker {
             // SAFETY: the body is live, no child is left, and this thread may drop it.
             unsafe { job.drop_body() };
         }
-        let had_more_to_do = extra.pending.was_used() || !extra.continuations.is_empty();
-        if extra.has_panic() || job.is(EMPTY) || had_more_to_do && job.tree().is_cancelled() {
+        if extra.has_panic() || job.is(EMPTY) || extra.has_dependents() && job.tree().is_cancelled() {
             self.abandon_rest(job, extra);
         } else if job.is(CONTINUATION) {
             // Its parent has no other child, so this job speaks for it.
@@ -101,8 +121,7 @@ impl Worker {
             next.note_cause();
             return Break(Some(next));
         }
-        // Closing a span calls the subscriber, which must not happen wherever the job is freed.
-        self.runtime().config.on_panic.guard(|| drop(extra.span.take()));
+        self.close_span(extra);
         Continue(())
     }
 

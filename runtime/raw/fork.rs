@@ -16,7 +16,7 @@ use super::deque::Entry;
 use super::extra::Chain;
 use super::job::{EMPTY, Job, Status, VISIBLE};
 use super::panic::{Panic, PanicSink};
-use super::route::{Place, check_all};
+use super::route::{Place, check_all, current_cause};
 use super::shared::Shared;
 use super::worker::Worker;
 use crate::pool::Queue;
@@ -24,15 +24,15 @@ use crate::sync::atomic::Ordering::{Acquire, Relaxed};
 use crate::watch;
 
 impl Worker {
-    /// Starts the children of `parent`, the running job, and returns how many are outstanding. If none
-    /// is, each has an output and [`Job::is_plain`]. Panics only before it has started any.
+    /// Starts the children of `parent`, the running job, and returns how many are outstanding. `None`
+    /// means that none is, and that each has an output and [`Job::is_plain`]. Panics only before it has started any.
     #[inline(never)]
-    pub(super) fn fork<P: Parts>(&self, parent: Job, parts: &P) -> i32 {
+    pub(super) fn fork<P: Parts>(&self, parent: Job, parts: &P) -> Option<i32> {
         let tree = parent.tree();
         let mut rare = tree.cancel_bits() | watch::word();
         Parts::each(parts, &mut |job| rare |= job.extra_bits());
         if rare != 0 || self.needs_a_look() {
-            return self.fork_with_care(parent, parts);
+            return Some(self.fork_with_care(parent, parts));
         }
 
         let mut first = None;
@@ -62,7 +62,7 @@ impl Worker {
         });
         self.job.set(Some(parent));
         self.count_jobs(ran);
-        outstanding
+        (outstanding != 0).then_some(outstanding)
     }
 
     #[cold]
@@ -70,6 +70,16 @@ impl Worker {
         if let Some(next) = self.conclude(job, status) {
             self.dispatch(Entry::single(next));
         }
+    }
+
+    /// Runs an awaited child in place. True if it has finished without counting as outstanding.
+    fn run_child(&self, job: Job) -> bool {
+        let status = self.poll(job);
+        let finished = status == Status::Returned && self.finish_in_place(job);
+        if !finished {
+            self.conclude_in_place(job, status);
+        }
+        finished
     }
 
     /// [`Self::fork`] with options, tracing, cancelling, a deep stack or other work waiting its turn.
@@ -83,12 +93,13 @@ impl Worker {
                 jobs.each(&mut |job| job.ensure_extra().change_options(|own| own.or(options)));
             }
         }
-        let count = check(jobs, self.runtime(), Some(self.index));
+        let mut count = check(jobs, self.runtime(), Some(self.index));
 
+        let cause = current_cause();
         let (mut first, kept, away) = (None, Chain::default(), Chain::default());
         jobs.each_back(&mut |job| {
             job.adopt(Some(parent), job.tree_under(parent.tree()));
-            job.note_cause();
+            job.set_cause(cause);
             match self.place(job) {
                 Place::Deque => first.replace(job).into_iter().for_each(|later| self.push(Entry::single(later))),
                 Place::Kept => kept.push_front(job),
@@ -106,13 +117,17 @@ impl Worker {
             self.push(Entry::single(job));
         }
         if in_place {
-            let run = |job| self.run(job).into_iter().for_each(|next| self.dispatch(Entry::single(next)));
-            std::iter::from_fn(|| adopted(&kept)).chain(first).for_each(run);
-            jobs.each(&mut |job| {
-                if self.take_back(job) {
-                    run(job);
-                }
-            });
+            let mut run = |job| count -= i32::from(self.run_child(job));
+            while let Some(job) = adopted(&kept).or_else(|| first.take()) {
+                run(job);
+            }
+            if self.may_pop() {
+                jobs.each(&mut |job| {
+                    if self.take_back(job) {
+                        run(job);
+                    }
+                });
+            }
         } else {
             let mut stack = self.kept.borrow_mut();
             let older = stack.len();
@@ -268,14 +283,14 @@ impl<P: Parts> Future for Wait<'_, P> {
             worker.fork_with_care(parent, &*this.parts)
         } else {
             let outstanding = worker.fork(parent, &*this.parts);
-            if outstanding == 0 && !parent.extra().is_some_and(|extra| unlikely(extra).has_panic()) {
+            if outstanding.is_none() && !parent.extra().is_some_and(|extra| unlikely(extra).has_panic()) {
                 // SAFETY: as `fork` says.
                 let outputs = unsafe { ManuallyDrop::take(&mut this.parts).outputs::<true>() };
                 // Written last, so that the compiler can drop the destructor's test. Nothing above unwinds.
                 this.progress = Progress::Taken;
                 return Poll::Ready(outputs);
             }
-            outstanding
+            outstanding.unwrap_or(0)
         };
         // Taking the value apart keeps the fast path's outputs in registers.
         Poll::Ready(ready!(this.join(worker, parent, outstanding)))

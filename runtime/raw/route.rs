@@ -11,7 +11,8 @@ use super::worker::Worker;
 use crate::pool::{Priority, Queue};
 use crate::sync::atomic::Ordering::{Relaxed, SeqCst};
 use crate::sync::atomic::fence;
-use crate::{trace, watch};
+use crate::trace::{self, Cause};
+use crate::watch;
 
 /// Where a job belongs, seen from a worker.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -39,14 +40,15 @@ impl Job {
     }
 
     /// Records, for the trace's arrows, that what runs on this thread has made the job ready.
-    #[inline]
+    #[inline(always)]
     pub(super) fn note_cause(self) {
-        if watch::tracing()
-            && let Some(extra) = self.extra()
-        {
-            // A group has no slice of its own, so it passes on what caused it.
-            let group = Worker::in_job().map(|(_, job)| job).filter(|job| !job.is(VISIBLE)).and_then(Job::extra);
-            extra.cause.set(group.map_or_else(trace::cause, |group| group.cause.get()));
+        self.set_cause(current_cause());
+    }
+
+    #[inline(always)]
+    pub(super) fn set_cause(self, cause: Option<Cause>) {
+        if let Some((cause, extra)) = cause.zip(self.extra()) {
+            extra.cause.set(cause);
         }
     }
 
@@ -60,6 +62,16 @@ impl Job {
     }
 }
 
+/// What is running on this thread, if a trace is being taken.
+#[inline(always)]
+pub(super) fn current_cause() -> Option<Cause> {
+    watch::tracing().then(|| {
+        // A group has no slice of its own, so it passes on what caused it.
+        let group = Worker::in_job().map(|(_, job)| job).filter(|job| !job.is(VISIBLE)).and_then(Job::extra);
+        group.map_or_else(trace::cause, |group| group.cause.get())
+    })
+}
+
 /// [`Job::check`] for each job. Returns their number.
 #[inline(always)]
 #[track_caller]
@@ -68,7 +80,7 @@ pub(super) fn check_all<J: Jobs + ?Sized>(jobs: &J, runtime: &Shared, here: Opti
     let (with_options, mut count) = (Chain::default(), 0);
     jobs.each_back(&mut |job| {
         count += 1;
-        if job.extra().is_some() {
+        if job.extra().is_some_and(|extra| extra.thread().is_some() || extra.local_to.get().is_some()) {
             with_options.push_front(job);
         }
     });

@@ -23,11 +23,6 @@ impl Worker {
     /// ready as a result, which the caller then holds. Never unwinds.
     #[inline(always)]
     pub(super) fn run(&self, job: Job) -> Option<Job> {
-        if job.is(IDLE | NOTIFIED) {
-            // Before the test for cancelling, whose wake this may be.
-            job.header().state.fetch_and(!(IDLE | NOTIFIED), AcqRel);
-        }
-        self.watch_forks_of(job);
         let status = self.poll(job);
         if status == Status::Returned && self.finish_simply(job) {
             self.job.set(None);
@@ -38,7 +33,12 @@ impl Worker {
 
     /// Polls a job that the caller holds, unless it must not be. Leaves it as the running job.
     #[inline(always)]
-    fn poll(&self, job: Job) -> Status {
+    pub(super) fn poll(&self, job: Job) -> Status {
+        if job.is(IDLE | NOTIFIED) {
+            // Before the test for cancelling, whose wake this may be.
+            job.header().state.fetch_and(!(IDLE | NOTIFIED), AcqRel);
+        }
+        self.watch_forks_of(job);
         self.job.set(Some(job));
         if job.extra_bits() | job.tree().cancel_bits() | watch::word() == 0 {
             // SAFETY: a job without an `Extra` is queued only with a body and no children left.

@@ -85,6 +85,11 @@ impl TreeRef {
     }
 
     #[inline(always)]
+    pub(super) fn addr(self) -> usize {
+        self.0.addr()
+    }
+
+    #[inline(always)]
     pub(super) fn as_ptr(self) -> *const Tree {
         self.0.map_addr(|address| address & !Self::TAGS)
     }

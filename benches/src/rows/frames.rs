@@ -22,10 +22,12 @@ pub fn rows() -> Vec<Row> {
     vec![
         row("frame/busy", FRAME)
             .targets(|ours| Target::against_any(ours).need(1.0))
-            .targets(|ours| over_ideal(ours).floor(0.5).goal(0.25))
+            .target(over_ideal("vgjs").floor(0.5).goal(0.25))
+            .target(over_ideal("vgjs:schedule").floor(0.5).goal(0.25))
             .scaling(),
         row("frame/after-sleep", after_sleep)
-            .targets(|ours| over_ideal(ours).floor(0.75).goal(0.5))
+            .target(over_ideal("vgjs").floor(0.75).goal(0.5))
+            .target(over_ideal("vgjs:schedule").floor(0.75).goal(0.5))
             .targets(|ours| cpu(ours).floor(1.0)),
         background(),
     ]
@@ -33,16 +35,17 @@ pub fn rows() -> Vec<Row> {
 
 fn row(name: &str, shape: Shape) -> Row {
     Row::new(name, "frame", 1)
-        .entries(shape.entries(["vgjs", "vgjs:schedule", "rayon", "tokio", "async-executor"]))
-        .entries(shape.entries(["bevy_tasks", "micropool", "forte", "serial"]))
+        .entries(shape.entries(["vgjs", "vgjs:schedule", "vgjs:loop", "rayon", "tokio", "async-executor"]))
+        .entries(shape.entries(["bevy_tasks", "micropool:loop", "forte", "serial"]))
         .showing(&[Metric::P99, Metric::Cpu])
 }
 
 /// The ideal is scaled from the serial entry's time, so that a drift in the clock rate does not count as overhead.
 fn over_ideal(ours: &'static str) -> Target {
-    Target::new(format!("{ours} / best peer, time over the ideal"), move |scores: &Scores| {
+    Target::new(format!("{ours} / best peer with a job an item, time over the ideal"), move |scores: &Scores| {
         let ideal = scores.time("serial")? * FRAME.ideal_nanos(scores.cores()) / FRAME.ideal_nanos(1);
-        Some((scores.time(ours)? - ideal) / (scores.best_peer(Metric::Time, |_| true)?.1 - ideal))
+        let (_, best) = scores.best_peer(Metric::Time, |peer| !peer.name.ends_with(":loop"))?;
+        Some((scores.time(ours)? - ideal) / (best - ideal))
     })
 }
 

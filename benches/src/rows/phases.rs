@@ -38,11 +38,12 @@ impl Shape {
                 "vgjs:schedule" => vgjs_schedule,
                 "vgjs:scope" => vgjs_scope,
                 "vgjs:phase" => vgjs_phase,
+                "vgjs:loop" => vgjs_loop,
                 "rayon" => rayon_scope,
                 "tokio" => spawned::<Tokio>,
                 "async-executor" => spawned::<AsyncExecutor>,
                 "bevy_tasks" => bevy_scope,
-                "micropool" => micropool_per_item,
+                "micropool" | "micropool:loop" => micropool_per_item,
                 "forte" => forte_scope,
                 "serial" => serial,
                 _ => unreachable!("no runtime is called {name}"),
@@ -141,6 +142,17 @@ fn vgjs_schedule(threads: usize, phases: Phases) -> Sample {
     async fn root(mut phases: Phases) -> Sample {
         while let Some(batch) = phases.next() {
             (move || batch.jobs().for_each(vgjs::schedule)).await;
+        }
+        phases.finish()
+    }
+    Vgjs::run(threads, root(phases))
+}
+
+fn vgjs_loop(threads: usize, phases: Phases) -> Sample {
+    #[vgjs::coro]
+    async fn root(mut phases: Phases) -> Sample {
+        while let Some(batch) = phases.next() {
+            vgjs::par_for_each(0..batch.jobs, move |index| batch.job(index)()).await;
         }
         phases.finish()
     }
