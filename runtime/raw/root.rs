@@ -12,11 +12,12 @@ use super::child::Child;
 use super::deque::Entry;
 use super::hosted::Hosting;
 use super::job::{AWAITED, CLOSURE, DETACHED, DONE, EMPTY, Header, Job, JobRef, REF, RELEASED, ROOT, payload};
+use super::kin::Proxy;
 use super::panic::Payload;
 use super::shared::Shared;
 use super::tree::{self, List, Tree, TreeRef};
 use super::worker::Worker;
-use super::{kin, memory, waker};
+use super::{memory, waker};
 use crate::pool::Priority;
 use crate::sync::Lock;
 
@@ -207,15 +208,20 @@ impl<T> RawHandle<T> {
 
     /// Blocks until the job has finished. A worker runs the job's tree meanwhile.
     pub(crate) fn block(&mut self) {
-        if !self.is_finished() {
-            let job = self.job();
-            let (caller, mut proxy) = (Worker::in_job(), None);
-            blocked::until_done(job, job.tree(), |unparker| {
-                proxy = caller.map(|(_, running)| kin::Proxy::new(running));
-                self.register(Waker::from(unparker), proxy.as_ref().map(kin::Proxy::counted));
-                caller.inspect(|(worker, _)| worker.runtime().notify_blocked());
-            });
+        if self.is_finished() {
+            return;
         }
+        // Other blocked workers are told at once, since this one may get stuck inside the job.
+        let proxy = Worker::in_job().map(|(worker, running)| {
+            let proxy = Proxy::new(running);
+            drop(self.root().replace_awaiter(Some(proxy.counted())));
+            worker.runtime().notify_blocked();
+            proxy
+        });
+        let job = self.job();
+        blocked::until_done(job, job.tree(), |unparker| {
+            self.register(Waker::from(unparker), proxy.as_ref().map(Proxy::counted));
+        });
     }
 }
 

@@ -276,3 +276,49 @@ fn many_threads_can_block_on_one_runtime() {
         });
     });
 }
+
+#[test]
+fn a_finished_tree_is_reported_before_an_unrelated_job_runs() {
+    ALL.run(|rt| {
+        let [waited] = counters();
+        rt.block_on(move || {
+            let (sender, receiver) = std::sync::mpsc::channel::<JoinHandle<()>>();
+            let three_deep = || schedule(|| schedule(|| ()));
+            schedule(move || {
+                receiver.recv().unwrap().wait().unwrap();
+                waited.add();
+            });
+            sender.send(schedule_with_handle(three_deep)).unwrap();
+        });
+        assert_eq!(waited.get(), 1);
+    });
+}
+
+#[test]
+fn a_blocked_worker_runs_bound_work_that_its_children_block_on() {
+    #[vgjs::coro]
+    async fn through_an_awaited_spawn() -> usize {
+        spawn(|| block_on(here.on_thread(0))).await.unwrap()
+    }
+    PARALLEL.run(|rt| {
+        let through_a_handle = || spawn(here.on_thread(0)).wait().unwrap();
+        let children = (through_a_handle.on_thread(1), through_an_awaited_spawn().on_thread(1));
+        let places = rt.block_on((|| (block_on(children.0), block_on(children.1))).on_thread(0));
+        assert_eq!(places, (0, 0));
+    });
+}
+
+#[test]
+fn peeking_at_a_handle_is_not_waiting_for_it() {
+    SOLE.run(|rt| {
+        let mut stranger = None;
+        rt.block_on(|| {
+            let handle = stranger.insert(spawn(|| ()));
+            block_on(async {
+                assert!(futures::FutureExt::now_or_never(&mut *handle).is_none());
+                yield_now().await;
+                assert!(!handle.is_finished());
+            });
+        });
+    });
+}

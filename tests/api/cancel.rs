@@ -300,3 +300,23 @@ fn a_cancel_racing_with_a_wake_drops_the_job_once() {
         }
     });
 }
+
+#[test]
+fn cancelling_reaches_a_generator_that_forks_between_yields() {
+    #[vgjs::coro]
+    async fn search(_co: Yielder<Counter, ()>, started: Counter) {
+        let _dropped = started.token();
+        started.add();
+        loop {
+            (|| (), || ()).await;
+        }
+    }
+    ALL.drive(|rt| {
+        let [events] = counters();
+        let handle = rt.spawn(async move { Generator::new(search).resume(events).await });
+        events.wait_for(1);
+        handle.cancel();
+        assert_cancelled(handle);
+        events.wait_for(2);
+    });
+}

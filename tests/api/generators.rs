@@ -310,3 +310,15 @@ fn a_block_on_can_still_resume_it_after_terminate() {
         });
     });
 }
+
+#[test]
+fn a_resume_gets_on_while_urgent_work_waits_that_its_worker_may_not_run() {
+    SOLE.run(|rt| {
+        let background = || {
+            spawn((|| ()).with_priority(Priority::High));
+            let mut echo = Generator::new(|mut co, first: u8| async move { _ = co.yield_(first).await });
+            block_on(echo.resume(7))
+        };
+        assert_eq!(rt.block_on(background.with_priority(Priority::Background)), Some(7));
+    });
+}

@@ -155,7 +155,7 @@ fn stats_count_jobs_steals_and_busy_workers() {
         spin_until(|| rt.stats().busy == 0);
 
         let before = total(rt, |worker| worker.steals);
-        crowd(rt, rt.setup.threads);
+        rt.block_on(|| crowd(rt, rt.setup.threads));
         assert!(total(rt, |worker| worker.steals) - before >= rt.setup.last() as u64);
     });
 }

@@ -161,3 +161,32 @@ fn worker_0_can_block_outside_any_job() {
         assert_eq!(ran.get(), 5);
     });
 }
+
+#[test]
+fn on_main_work_is_no_part_of_the_job_that_causes_it() {
+    Setups(&[2], &[true]).each(|setup| {
+        let [called, refused] = counters();
+        let on_main_work = move || {
+            let in_no_job = std::panic::catch_unwind(|| continuation(|| ())).is_err();
+            in_no_job.then(|| refused.add());
+            called.add();
+        };
+        let rt = setup.builder().on_main_work(on_main_work).build().unwrap();
+        let handle = rt.spawn((|| block_on(here.on_thread(0))).on_thread(1));
+        called.wait_for(1);
+        assert_eq!(refused.get(), 1);
+        assert_eq!(handle.wait().unwrap(), 0);
+    });
+}
+
+#[test]
+fn a_worker_inside_another_runtime_still_runs_the_job_that_it_waits_for() {
+    SOLE.run(|rt| {
+        let value = rt.block_on(|| {
+            let handle = spawn(|| 7);
+            let inner = Runtime::builder().num_threads(1).use_current_thread().build().unwrap();
+            inner.block_on(|| handle.wait().unwrap())
+        });
+        assert_eq!(value, 7);
+    });
+}

@@ -309,3 +309,60 @@ fn each_drop_runs_every_thread_local_destructor() {
         }
     });
 }
+
+#[test]
+fn an_executor_inside_a_job_does_not_wait_for_ever_for_a_cancelled_coroutine() {
+    OFF_CALLER.each(|setup| {
+        for kind in KINDS.into_iter().filter(|_| setup.threads > 1) {
+            let (rt, [started]) = (setup.build(), counters());
+            let handle = rt.spawn(kind.job(move || futures::executor::block_on(Coro::new(hang(started, ())))));
+            started.wait_for(1);
+            drop(rt);
+            assert!(text(handle.wait().unwrap_err().into_panic()).contains("was terminated"));
+        }
+    });
+}
+
+#[test]
+fn a_local_parent_outlives_a_child_that_another_thread_had_to_cancel() {
+    #[vgjs::coro(local)]
+    async fn parent(events: Log<&'static str>, woken: Counter, release: Counter) {
+        let _own = OnDrop(move || events.push("parent"));
+        let child = local(async move {
+            let _own = OnDrop(move || events.push("child"));
+            woken.reaches(1).await;
+        });
+        (child, (|| release.wait_for(1)).on_thread(1)).await;
+    }
+    Setups(&[3], &[true]).each(|setup| {
+        let (events, [woken, release, held, go_on, seat_is_free, done]) = (log(), counters());
+        let home = thread::current().id();
+        // Holds the other thread between two of its stays as worker 0.
+        let on_main_work = move || {
+            if thread::current().id() != home && go_on.get() > 0 {
+                seat_is_free.meet(2);
+                done.wait_for(1);
+            }
+        };
+        let rt = setup.builder().on_main_work(on_main_work).build().unwrap();
+        let handle = rt.handle();
+        spawn_local(parent(events, woken, release));
+        rt.run_pending();
+        rt.schedule((move || release.wait_for(1)).on_thread(2));
+        spin_until(|| handle.stats().busy == 2);
+        let other = thread::spawn(move || drop(rt));
+
+        woken.add();
+        handle.spawn((move || (held.add(), go_on.wait_for(1))).on_thread(0));
+        held.wait_for(1);
+        release.add();
+        spin_until(|| handle.stats().busy == 1);
+        go_on.add();
+        seat_is_free.meet(2);
+        handle.run_pending();
+        done.add();
+        other.join().unwrap();
+        handle.wait_for_termination();
+        assert_eq!(events.take(), ["child", "parent"]);
+    });
+}

@@ -66,6 +66,17 @@ fn a_blocked_worker_runs_a_job_once_its_child_blocks_on_that() {
 }
 
 #[test]
+fn a_blocked_worker_follows_a_chain_of_waits_on_one_stack() {
+    model(1, || {
+        let runtime = seated(2);
+        let inner = || spawn(vgjs::current_thread_index.on_thread(0)).wait().unwrap();
+        let outer = move || spawn(inner.on_thread(1)).wait().unwrap();
+        assert_eq!(runtime.spawn(outer.on_thread(1)).wait().unwrap(), Some(0));
+        end(runtime);
+    });
+}
+
+#[test]
 fn a_blocked_worker_runs_the_child_of_a_job_that_its_awaiter_runs_in_place() {
     #[coro]
     async fn awaiter() -> Option<usize> {
