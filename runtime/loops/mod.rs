@@ -28,12 +28,6 @@ impl<P: Piece, F: Fn(P::Item) + Sync> Kernel<P> for ForEach<F> {
     fn merge((): (), (): ()) {}
 }
 
-#[crate::coro]
-async fn for_each<P: Piece, F: Fn(P::Item) + Send + Sync>(body: F, items: P) {
-    let len = items.len();
-    share::run(ForEach(body), items, len).grouped().await;
-}
-
 /// A child that calls `body` for each of the [`Items`], in parallel. It may borrow.
 ///
 /// There is no grain size to tune: the items are split as workers ask for work.
@@ -50,7 +44,9 @@ async fn for_each<P: Piece, F: Fn(P::Item) + Send + Sync>(body: F, items: P) {
 /// At once, if zipped items differ in length.
 #[track_caller]
 pub fn par_for_each<'a, I: Items + 'a>(items: I, body: impl Fn(I::Item) + Send + Sync + 'a) -> ScopedCoro<'a, ()> {
-    for_each(body, items.into_piece(Seal)).grouped()
+    let items = items.into_piece(Seal);
+    let len = items.len();
+    share::run(ForEach(body), items, len, drop).grouped()
 }
 
 struct Map<F>(F);
@@ -74,7 +70,7 @@ impl<'a, P: Piece, T: Send, F: Fn(P::Item) -> T + Sync> Kernel<(P, Filling<'a, T
 async fn collect<P: Piece, T: Send, F: Fn(P::Item) -> T + Send + Sync>(map: F, piece: P) -> Vec<T> {
     let (mut values, len) = (Vec::new(), piece.len());
     let room = Filling::new(&mut values, len);
-    let filled = share::run(Map(map), (piece, room), len).grouped().await.map(Filling::finish);
+    let filled = share::run(Map(map), (piece, room), len, |room| room.map(Filling::finish)).grouped().await;
     filled.map(|filled| filled.claim(values)).unwrap_or_default()
 }
 

@@ -86,6 +86,23 @@ struct Plan<K> {
 }
 
 impl<K> Plan<K> {
+    /// Runs chunks, and returns the first that has to be a job. Outside the coroutine's state, the
+    /// compiler keeps the items and what the kernel has captured in registers.
+    #[inline(never)]
+    fn run_directly<P: Split>(&self, rest: &Rest<P>, done: &mut Option<K::Output>) -> Option<P>
+    where
+        K: Kernel<P>,
+    {
+        loop {
+            let chunk = rest.take_front(self.longest)?;
+            if current::wants_a_job_boundary() {
+                return Some(chunk);
+            }
+            let output = self.kernel.run(chunk);
+            *done = merge::<P, K>(done.take(), Some(output));
+        }
+    }
+
     /// Waits for the first worker if, at its pace so far, it will be done before help would pay.
     fn hold_back(&self, left: usize) {
         let Some(started) = self.started else { return };
@@ -102,24 +119,25 @@ impl<K> Plan<K> {
     }
 }
 
-/// Runs `kernel` over `len` items. `None` if there are none.
+/// Runs `kernel` over `len` items, and gives what `finish` makes of its output, if there were any.
 #[crate::coro]
-pub(super) async fn run<P: Split, K: Kernel<P> + Send>(kernel: K, items: P, len: usize) -> Option<K::Output> {
+pub(super) async fn run<P: Split, K, F, T: Send>(kernel: K, items: P, len: usize, finish: F) -> T
+where
+    K: Kernel<P> + Send,
+    F: FnOnce(Option<K::Output>) -> T + Send,
+{
     let longest = (len / (CHUNKS_PER_WORKER * crate::current_num_threads())).clamp(1, LONGEST_CHUNK);
     let (plan, rest) = (Plan { kernel, len, longest, started: pool::now() }, Rest::new(items, len));
     let (front, back) = (work(&plan, &rest).grouped(), (len > 1).then(|| help(&plan, &rest, true).grouped())).await;
-    merge::<P, K>(front, back.flatten())
+    finish(merge::<P, K>(front, back.flatten()))
 }
 
 #[crate::coro]
 async fn work<P: Split, K: Kernel<P>>(plan: &Plan<K>, rest: &Rest<P>) -> Option<K::Output> {
     let mut done = None;
-    while let Some(chunk) = rest.take_front(plan.longest) {
-        // As a job, a chunk shows in traces, can be cancelled, and lets other work have its turn.
-        let output = match current::wants_a_job_boundary() {
-            true => (move || plan.kernel.run(chunk)).await,
-            false => plan.kernel.run(chunk),
-        };
+    // As a job, a chunk shows in traces, can be cancelled, and lets other work have its turn.
+    while let Some(chunk) = plan.run_directly(rest, &mut done) {
+        let output = (move || plan.kernel.run(chunk)).await;
         done = merge::<P, K>(done, Some(output));
     }
     done
