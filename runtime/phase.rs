@@ -1,5 +1,6 @@
 //! Work that is held until a chosen point in a frame.
 
+use std::any::Any;
 use std::fmt;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -36,7 +37,10 @@ impl Phase {
     /// Holds `children` until the next release. What is deferred during a release waits for the one after.
     #[track_caller]
     pub fn defer<M: GivesNothing, C: Children<M, Output: 'static> + 'static>(&self, children: C) {
-        let job = without_output(parallel(children)).grouped();
+        let mut job = Some(parallel(children));
+        // Nearly always there is no output, and so no need of a second job to drop it.
+        let plain = (&mut job as &mut dyn Any).downcast_mut().and_then(Option::take);
+        let job = if let Some(plain) = plain { plain } else { without_output(job).grouped() };
         self.held().push(job);
     }
 
@@ -65,7 +69,7 @@ impl Phase {
 }
 
 #[crate::coro]
-async fn without_output<T: Send>(work: ScopedCoro<'static, T>) {
+async fn without_output<T: Send>(work: Option<ScopedCoro<'static, T>>) {
     work.await;
 }
 
