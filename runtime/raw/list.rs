@@ -64,30 +64,33 @@ impl<P: Parts> List<P> {
 
 /// A job that runs the members and stores their outputs. The vectors belong to an ancestor.
 fn piece<'a, M, C: LocalChildren<M>>(
-    mut members: Draining<'a, C>,
-    mut room: Filling<'a, C::Output>,
+    members: Draining<'a, C>,
+    room: Filling<'a, C::Output>,
     erase: Erase,
 ) -> Child<Filling<'a, C::Output>> {
     if members.len() <= HANDFUL {
-        let fork = async move {
-            let mut handful = Handful { len: 0, parts: [const { MaybeUninit::uninit() }; HANDFUL], room };
-            while let Some(member) = members.next() {
-                handful.parts[handful.len].write(member.into_parts(erase));
-                handful.len += 1;
-            }
-            // SAFETY: it is awaited directly in a job's body.
-            unsafe { Wait::new(handful) }.await
-        };
+        // SAFETY: it is awaited directly in a job's body.
+        let fork = async move { unsafe { Wait::new(Handful::new(members, room, erase)) }.await };
         return Child::of_kind(fork, Kind::Group, erase);
     }
     let halve = async move {
-        let middle = (members.len() / 2).next_multiple_of(HANDFUL);
-        let ((left, right), right_room) = (members.split_at(middle), room.split_off(middle));
         // SAFETY: it is awaited directly in a job's body.
-        let (left, right) = unsafe { Wait::new((piece(left, room, erase), piece(right, right_room, erase))) }.await;
+        let [left, right] = unsafe { Wait::new(halves(members, room, erase)) }.await;
         left.append(right)
     };
     Child::of_kind(halve, Kind::Group, erase)
+}
+
+/// A function, like [`Handful::new`], so that its variables take no room in the waiting job.
+#[inline]
+fn halves<'a, M, C: LocalChildren<M>>(
+    members: Draining<'a, C>,
+    mut room: Filling<'a, C::Output>,
+    erase: Erase,
+) -> [Child<Filling<'a, C::Output>>; 2] {
+    let middle = (members.len() / 2).next_multiple_of(HANDFUL);
+    let ((left, right), right_room) = (members.split_at(middle), room.split_off(middle));
+    [piece(left, room, erase), piece(right, right_room, erase)]
 }
 
 /// The jobs of a few members, and where their outputs go.
@@ -98,7 +101,21 @@ struct Handful<'a, P: Parts> {
     room: Filling<'a, P::Output>,
 }
 
-impl<P: Parts> Handful<'_, P> {
+impl<'a, P: Parts> Handful<'a, P> {
+    #[inline(always)]
+    fn new<M, C: LocalChildren<M, Parts = P>>(
+        mut members: Draining<'a, C>,
+        room: Filling<'a, P::Output>,
+        erase: Erase,
+    ) -> Self {
+        let mut handful = Self { len: 0, parts: [const { MaybeUninit::uninit() }; HANDFUL], room };
+        while let Some(member) = members.next() {
+            handful.parts[handful.len].write(member.into_parts(erase));
+            handful.len += 1;
+        }
+        handful
+    }
+
     #[inline(always)]
     fn parts(&self) -> impl DoubleEndedIterator<Item = &P> {
         // SAFETY: see `len`.

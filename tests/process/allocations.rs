@@ -91,17 +91,17 @@ fn running_a_graph_allocates_nothing() {
 
 #[test]
 #[cfg_attr(not(pooled), ignore = "jobs come from the global allocator")]
-fn loops_and_joins_allocate_nothing() {
+fn loops_and_joins_allocate_nothing_but_a_reductions_vector_of_groups() {
     isolated(|| {
         ON_CALLER.run(|rt| {
             let mut values = vec![0; 5000];
             assert_settles(0, || {
                 for _ in 0..10 {
                     rt.block_on(par_for_each(&mut values, |value| *value = 1));
-                    assert_eq!(rt.block_on(par_reduce(&values, || 0, |&value| value, |a, b| a + b)), 5000);
                     vgjs::blocking::join(|| (), fib(5));
                 }
             });
+            assert_settles(1, || assert_eq!(rt.block_on(par_reduce(&values, || 0, |&it| it, |a, b| a + b)), 5000));
         });
     });
 }

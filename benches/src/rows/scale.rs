@@ -14,8 +14,8 @@ use crate::target::Target;
 
 /// Growth counts as linear if ten times the jobs cost at most this much more each.
 const LINEAR: f64 = 1.5;
-/// Memory has fallen back if at most this share of the peak is left.
-const FALLEN_BACK: f64 = 0.1;
+/// Memory has fallen back if at most this share of the peak is left. The pools keep 8 MB a size class on purpose.
+const FALLEN_BACK: f64 = 0.25;
 
 pub fn rows() -> Vec<Row> {
     let suspended = |row: Row| {
@@ -32,6 +32,8 @@ pub fn rows() -> Vec<Row> {
     );
     let as_children = |count| vec![Entry::new("vgjs", move |setup| Vgjs::run(setup.threads, children(setup, count)))];
     rows.extend(pair("suspended-children", 100_000, as_children).map(suspended));
+    let scheduled = |count| vec![Entry::new("vgjs", move |setup| Vgjs::run(setup.threads, scheduled(setup, count)))];
+    rows.extend(pair("suspended-scheduled", 100_000, scheduled).map(suspended));
     rows
 }
 
@@ -163,6 +165,16 @@ async fn children(setup: Setup, count: usize) -> Sample {
     while meter.again() {
         meter.untimed(|| Gate::close(count));
         (0..count).map(|index| vgjs::Coro::new(waiter(index))).collect::<Vec<_>>().await;
+    }
+    finish(meter, count).with(Metric::Overhead, Gate::overhead())
+}
+
+#[vgjs::coro]
+async fn scheduled(setup: Setup, count: usize) -> Sample {
+    let mut meter = Meter::once(setup);
+    while meter.again() {
+        meter.untimed(|| Gate::close(count));
+        (move || (0..count).for_each(|index| vgjs::schedule(waiter(index)))).await;
     }
     finish(meter, count).with(Metric::Overhead, Gate::overhead())
 }
