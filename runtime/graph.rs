@@ -2,11 +2,12 @@
 
 use std::cmp::Reverse;
 use std::fmt::{self, Write};
+use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
-use std::sync::atomic::{AtomicU64, AtomicUsize};
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use crate::raw::Options;
+use crate::sync::atomic::AtomicUsize;
 use crate::{Priority, ScopedCoro, parallel, watch};
 
 /// A node of one [`Graph`].
@@ -222,7 +223,7 @@ impl<C: Sync> Run<'_, C> {
     #[inline]
     fn arrive(&self, edge: Edge) -> bool {
         let waiting = &self.waiting[edge.to];
-        // The last to arrive need not write.
+        // Each releases its node's writes to the last to arrive, which need not write.
         edge.sole || waiting.load(Acquire) == 1 || waiting.fetch_sub(1, AcqRel) == 1
     }
 

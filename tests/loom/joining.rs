@@ -121,3 +121,26 @@ fn a_caller_outside_sees_the_writes_of_children_on_two_workers() {
         end(runtime);
     });
 }
+
+#[test]
+fn a_graph_node_runs_once_and_sees_the_writes_of_the_nodes_that_it_follows() {
+    model(1, || {
+        let (runtime, data, mut graph) = (seated(2), [Data::default(), Data::default()], vgjs::Graph::new());
+        let earlier = [0, 1].map(|index| graph.add("earlier", &[], move |data: &[Data; 2]| data[index].bump()));
+        graph.set_thread(earlier[1], 1);
+        graph.add("later", &earlier, |data| data.iter().for_each(Data::bump));
+        runtime.block_on(graph.run(&data));
+        assert_eq!(data.map(|data| data.get()), [2, 2]);
+        end(runtime);
+    });
+}
+
+#[test]
+fn a_loop_gives_each_item_to_one_worker() {
+    model(1, || {
+        let (runtime, data) = (seated(2), [(); 3].map(|()| Data::default()));
+        runtime.block_on(par_for_each(&data, Data::bump));
+        assert_eq!(data.map(|data| data.get()), [1; 3]);
+        end(runtime);
+    });
+}
