@@ -25,6 +25,10 @@ impl Timer {
         now - start >= span
     }
 
+    pub(crate) fn is_running(&self) -> bool {
+        self.0.get().is_some()
+    }
+
     pub(crate) fn reset(&self) {
         self.0.set(None);
     }

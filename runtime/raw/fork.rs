@@ -45,7 +45,8 @@ impl Worker {
 
         let (mut is_first, mut outstanding, mut ran) = (true, 0, 0);
         Parts::each(parts, &mut |job| {
-            if !std::mem::take(&mut is_first) && (tree.cancel_bits() | watch::word() != 0 || !self.take_back(job)) {
+            let stop = || tree.cancel_bits() | watch::word() != 0 || self.must_give_way();
+            if !std::mem::take(&mut is_first) && (stop() || !self.take_back(job)) {
                 outstanding += unlikely(1);
                 return;
             }
@@ -123,7 +124,7 @@ impl Worker {
             }
             if self.may_pop() {
                 jobs.each(&mut |job| {
-                    if self.take_back(job) {
+                    if !self.must_give_way() && self.take_back(job) {
                         run(job);
                     }
                 });

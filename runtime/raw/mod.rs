@@ -6,7 +6,7 @@
 //! | `job`, `body`, `extra`, `waker`, `panic`, `memory`, `depot` | what a job is made of |
 //! | `child`, `grammar`, `list`, `slices` | turning children into jobs |
 //! | `fork`, `start`, `fiber` | starting jobs |
-//! | `route`, `deque`, `turns`, `work`, `steal` | queueing jobs, and choosing the next |
+//! | `route`, `deque`, `turns`, `strand`, `work`, `steal` | queueing jobs, and choosing the next |
 //! | `run`, `finish` | running and finishing one |
 //! | `tree`, `root`, `kin`, `hosted` | cancelling, handles, and what a blocked thread waits for |
 //! | `blocker`, `blocked`, `join`, `scope` | blocking calls |
@@ -46,6 +46,7 @@ mod shutdown;
 mod slices;
 mod start;
 mod steal;
+mod strand;
 mod thread;
 mod tree;
 mod turns;

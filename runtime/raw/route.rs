@@ -172,11 +172,20 @@ impl Shared {
         }
         match from {
             Some(worker) => worker.open.push(priority, queue, entry),
-            None if priority == Priority::Normal => self.injector.push(entry),
+            None if priority == Priority::Normal => self.inject(entry),
             None => self.slot(0).open.push(priority, queue, entry),
         }
         // A job that yields does not make others drop what they are doing, whatever its priority.
         self.announce(if queue == Queue::Yielded { priority.min(Priority::Normal) } else { priority });
+    }
+
+    /// The first job in the injector pokes a few workers, of which one is likely to be between jobs soon.
+    fn inject(&self, entry: Entry) {
+        let is_first = self.injector.is_empty();
+        self.injector.push(entry);
+        if is_first {
+            (0..self.num_threads().min(self.started())).rev().take(4).for_each(|index| self.slot(index).poke());
+        }
     }
 
     /// Called after making work that any worker may run visible.

@@ -2,10 +2,11 @@
 //!
 //! A worker follows one *strand* of work depth first, on its deque and its kept stack. It takes work
 //! from a backlog only with both empty, so it *shelves* a strand that it interrupts, and no strand is
-//! ever buried under another. A strand is interrupted, at a fork or between jobs,
+//! ever buried under another. A strand is interrupted, at a fork or between two jobs,
 //!
 //! - at once, by more urgent work or by work bound to this worker: whoever queues that *pokes* it;
 //! - at a *tick*, which comes every so many forks and jobs, by work that has waited a time slice.
+//!   Work from outside the pool brings the next tick forward.
 
 use std::cell::Cell;
 use std::time::Duration;
@@ -15,7 +16,7 @@ use super::hosted;
 use super::job::Job;
 use super::thread::stack_position;
 use super::worker::{NO_LANE, Slot, Worker};
-use crate::pool::{Priority, Queue, Shelf, Timer};
+use crate::pool::{Priority, Queue, Timer};
 use crate::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 /// How long work of the same priority waits before it interrupts a strand. A switch costs microseconds.
@@ -58,13 +59,24 @@ pub(super) struct Turns {
     pub(super) neighbour: Cell<usize>,
     yields: Cell<u8>,
     slice: Timer,
+    /// The countdown that follows the next tick, if work is still waiting then.
+    ramp: Cell<i32>,
     background: Timer,
     /// The strand is background work that has waited long enough, and runs at least until the next tick.
-    overdue: Cell<bool>,
+    pub(super) overdue: Cell<bool>,
 }
 
 impl Turns {
-    pub(super) const TICK: i32 = if cfg!(loom) { 8 } else { 128 };
+    pub(super) const TICK: i32 = if cfg!(loom) { 8 } else { 256 };
+
+    /// While work waits, the countdown starts at nothing and doubles, since the strand's jobs may be long.
+    fn next_countdown(&self) -> i32 {
+        if !self.slice.is_running() {
+            self.ramp.set(0);
+            return Self::TICK;
+        }
+        self.ramp.replace((2 * self.ramp.get() + 1).min(Self::TICK))
+    }
 }
 
 /// A reason to interrupt a strand.
@@ -96,20 +108,35 @@ impl Worker {
 
     /// Whether a fork may go on with its children on this stack.
     pub(super) fn may_run_in_place(&self) -> bool {
-        (!self.needs_a_look() || self.rival().is_none() && !hosted::a_host_is_cancelled())
+        (!self.needs_a_look() || !self.has_rival() && !hosted::a_host_is_cancelled())
             && stack_position() >= self.stack_floor.get()
+    }
+
+    /// Between two children that run in place: whether the rest should wait for other work.
+    #[inline(always)]
+    pub(super) fn must_give_way(&self) -> bool {
+        self.needs_a_look() && self.has_rival()
+    }
+
+    #[cold]
+    fn has_rival(&self) -> bool {
+        self.rival().is_some()
     }
 
     /// What should interrupt the strand. If anything should, the next call finds it again.
     pub(super) fn rival(&self) -> Option<Rival> {
-        let (tick, poked) = (self.countdown.get() < 0, self.stack_limit.load(Relaxed) == usize::MAX);
+        let poked = self.stack_limit.load(Relaxed) == usize::MAX;
+        if poked && self.deque.priority.get() == Priority::Normal && !self.runtime().injector.is_empty() {
+            self.countdown.set(-1);
+        }
+        let tick = self.countdown.get() < 0;
         self.stack_limit.store(self.stack_floor.get(), Relaxed);
         let rival =
             if self.blocked.get() { self.rival_while_blocked(tick, poked) } else { self.find_rival(tick, poked) };
         if rival.is_some() {
             self.poke();
         } else if tick {
-            self.countdown.set(Turns::TICK);
+            self.countdown.set(self.turns.next_countdown());
         }
         rival
     }
@@ -250,6 +277,7 @@ impl Worker {
         let job =
             self.take(rival.priority, rival.sources, if tick { &self.turns.tick_cursor } else { &self.turns.cursor });
         if overdue {
+            self.countdown.set(Turns::TICK);
             self.turns.background.reset();
             self.turns.overdue.set(job.is_some());
         }
@@ -260,7 +288,8 @@ impl Worker {
     pub(super) fn end_turn(&self) {
         self.stack_limit.store(self.stack_floor.get(), Relaxed);
         if self.countdown.get() < 0 {
-            self.countdown.set(Turns::TICK);
+            self.turns.ramp.set(0);
+            self.countdown.set(self.turns.next_countdown());
             self.turns.slice.reset();
         }
     }
@@ -341,47 +370,5 @@ impl Worker {
                 }
             }
         }
-    }
-
-    /// Shelves what is left of the strand, and gets ready for one of this priority.
-    #[inline]
-    pub(super) fn begin_strand(&self, priority: Priority) {
-        if self.may_pop() {
-            self.shelve();
-        }
-        self.turns.overdue.set(false);
-        self.deque.priority.set(priority);
-        self.lane.set(if self.may_start(priority) { priority as u8 } else { NO_LANE });
-    }
-
-    pub(super) fn shelve(&self) {
-        let priority = self.deque.priority.get();
-        let mut kept = self.kept.borrow_mut();
-        if !kept.is_empty() {
-            self.bound
-                .push_shelf(priority, Shelf { items: std::mem::replace(&mut kept, self.spare_kept.take()), taken: 0 });
-        }
-        drop(kept);
-        // SAFETY: this is the owner.
-        if let Some(shelf) = unsafe { self.deque.shelve() } {
-            self.open.push_shelf(priority, shelf);
-            self.runtime().announce(priority);
-        }
-    }
-
-    /// Goes on with a shelved strand, and returns its next job.
-    pub(super) fn unshelve(&self, priority: Priority, mut shelf: Shelf<Entry>, is_bound: bool) -> Option<Job> {
-        self.begin_strand(priority);
-        let next = shelf.items.pop();
-        if is_bound {
-            self.spare_kept.set(self.kept.replace(shelf.items));
-        } else {
-            // SAFETY: this is the owner, and the deque is empty.
-            unsafe { self.deque.unshelve(shelf) };
-            if self.may_pop() {
-                self.announce_deque();
-            }
-        }
-        next.map(Entry::job)
     }
 }

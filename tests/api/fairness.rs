@@ -255,3 +255,19 @@ fn polls_grow_linearly_when_children_finish_one_at_a_time() {
         assert!(polls.get() <= 2 * CHILDREN, "{} polls", polls.get());
     });
 }
+
+#[test]
+fn work_from_outside_waits_for_only_a_few_long_jobs() {
+    SOLE.drive(|rt| {
+        let [started, queued] = counters();
+        // Longer than a time slice.
+        let long = move || (started.add(), queued.wait_for(1), std::thread::sleep(std::time::Duration::from_millis(1)));
+        let batch = rt.spawn(vec![long; 64]);
+        started.wait_for(1);
+        let outsiders = [(); 3].map(|()| rt.spawn(move || started.get()));
+        queued.add();
+        let waited = outsiders.map(|outsider| outsider.wait().unwrap());
+        assert!(waited.iter().all(|&jobs| jobs <= 16), "{waited:?}");
+        batch.wait().unwrap();
+    });
+}

@@ -142,3 +142,21 @@ fn a_parent_keeps_its_own_priority_after_a_child_of_another() {
         assert_eq!(order.take(), [High, Normal, Normal]);
     });
 }
+
+#[test]
+fn high_work_starts_between_two_siblings() {
+    SOLE.run(|rt| {
+        for (count, name) in [(3, None), (40, None), (3, Some("with options"))] {
+            let order = log();
+            let sibling = |index| {
+                let job = parallel(move || {
+                    (index == 0).then(|| spawn((move || order.push(High)).with_priority(High)));
+                    order.push(Normal);
+                });
+                name.into_iter().fold(job, ScopedCoro::with_name)
+            };
+            rt.block_on(join_all((0..count).map(sibling)));
+            assert_eq!(order.take()[..3], [Normal, High, Normal]);
+        }
+    });
+}
