@@ -1,5 +1,6 @@
 //! What a parallel loop can run over, and how that is split.
 
+use std::iter::Enumerate;
 use std::ops::Range;
 use std::slice;
 
@@ -25,17 +26,19 @@ pub trait Piece: Split {
 /// | Items | Each is |
 /// |---|---|
 /// | `a..b` | `usize` |
-/// | `&slice`, `&vector`, `&array` | `&T` |
-/// | `&mut slice`, `&mut vector`, `&mut array` | `&mut T` |
+/// | `slice`, `&vector`, `&array`, `slice.iter()` | `&T` |
+/// | a mutable `slice`, `&mut vector`, `&mut array`, `slice.iter_mut()` | `&mut T` |
+/// | `vector` | `T` |
 /// | `slice.chunks(n)`, `slice.chunks_exact(n)` | `&[T]` |
 /// | `slice.chunks_mut(n)`, `slice.chunks_exact_mut(n)` | `&mut [T]` |
+/// | any of those chunks with `.enumerate()` | `(usize, chunk)` |
 /// | a tuple of 2 to 6 of these, of equal length | a tuple of their items |
 ///
 /// Other crates cannot implement it.
 #[diagnostic::on_unimplemented(
     message = "a parallel loop cannot run over `{Self}`",
-    note = "pass a `Range<usize>`, a slice such as `&values` or `&mut values`, chunks of one, or a tuple of these",
-    note = "for an index as well, zip with a range: `(0..values.len(), &values)`"
+    note = "pass a `Range<usize>`, a slice such as `&values` or `&mut values`, chunks of one, a `Vec`, or a tuple of these",
+    note = "for an index as well, zip with a range: `(0..values.len(), &values)`; collect any other iterator into a `Vec`"
 )]
 pub trait Items {
     /// What the loop's closure is given.
@@ -122,7 +125,7 @@ macro_rules! items {
             type Piece = $piece;
 
             #[inline]
-            fn into_piece(self, _: Seal) -> $piece {
+            fn into_piece(self, _: Seal) -> Self::Piece {
                 let $this = self;
                 $convert
             }
@@ -130,7 +133,6 @@ macro_rules! items {
     )+};
 }
 
-// std's iterators over chunks cannot be split, so their chunks are collected first.
 items! {
     [] Range<usize> => Self, |range| range;
     ['a, T: Sync] &'a [T] => Self, |slice| slice;
@@ -139,11 +141,22 @@ items! {
     ['a, T: Send] &'a mut [T] => Self, |slice| slice;
     ['a, T: Send] &'a mut Vec<T> => &'a mut [T], |vector| vector;
     ['a, T: Send, const N: usize] &'a mut [T; N] => &'a mut [T], |array| array;
-    ['a, T: Sync] slice::Chunks<'a, T> => Portion<&'a [T]>, |chunks| Portion::new(chunks.collect());
-    ['a, T: Sync] slice::ChunksExact<'a, T> => Portion<&'a [T]>, |chunks| Portion::new(chunks.collect());
-    ['a, T: Send] slice::ChunksMut<'a, T> => Portion<&'a mut [T]>, |chunks| Portion::new(chunks.collect());
-    ['a, T: Send] slice::ChunksExactMut<'a, T> => Portion<&'a mut [T]>, |chunks| Portion::new(chunks.collect());
+    ['a, T: Sync] slice::Iter<'a, T> => &'a [T], |iterator| iterator.as_slice();
+    ['a, T: Send] slice::IterMut<'a, T> => &'a mut [T], |iterator| iterator.into_slice();
+    [T: Send] Vec<T> => Portion<T>, |vector| Portion::new(vector);
 }
+
+/// std's iterators over chunks cannot be split, so their chunks are collected first.
+macro_rules! chunks {
+    ($($iterator:ident: $bound:ident),+) => {
+        items! {$(
+            ['a, T: $bound] slice::$iterator<'a, T> => Portion<Self::Item>, |chunks| Portion::new(chunks.collect());
+            ['a, T: $bound] Enumerate<slice::$iterator<'a, T>> => Portion<Self::Item>, |chunks| Portion::new(chunks.collect());
+        )+}
+    };
+}
+
+chunks!(Chunks: Sync, ChunksExact: Sync, ChunksMut: Send, ChunksExactMut: Send);
 
 macro_rules! zipped {
     ($(($first:ident $a:ident $(, $rest:ident $b:ident)+) $nested:tt;)+) => {$(

@@ -76,7 +76,8 @@ async fn collect<P: Piece, T: Send, F: Fn(P::Item) -> T + Send + Sync>(map: F, p
 
 /// A child that gives what `map` makes of each of the [`Items`], in order. It may borrow.
 ///
-/// After a panic or a cancel, each value made so far is dropped once.
+/// After a panic or a cancel, each value made so far is dropped once. The values are not awaited: for
+/// a coroutine per item, use [`join_all`](crate::join_all).
 ///
 /// ```
 /// use vgjs::prelude::*;

@@ -172,6 +172,9 @@ impl<T> Iterator for Portion<T> {
 
 impl<T> Drop for Portion<T> {
     fn drop(&mut self) {
-        self.for_each(drop);
+        // SAFETY: the values in the range are owned.
+        unsafe {
+            ptr::slice_from_raw_parts_mut(self.memory.1.add(self.indices.start), self.indices.len()).drop_in_place()
+        }
     }
 }

@@ -162,3 +162,31 @@ fn a_bound_loop_runs_every_item_on_that_worker() {
         assert_eq!(rt.block_on(par_map(0..500, |_| here()).on_thread(last)), [last; 500]);
     });
 }
+
+#[test]
+fn iterators_of_slices_and_numbered_chunks_are_items() {
+    ALL.run(|rt| {
+        let (from, mut to) = ([1, 2, 3, 4, 5], [0; 5]);
+        rt.block_on(par_for_each((from.iter(), to.iter_mut()), |(from, to)| *to = *from));
+        rt.block_on(par_for_each(to.chunks_mut(2).enumerate(), |(index, chunk)| chunk[0] += 10 * index));
+        assert_eq!(to, [1, 2, 13, 4, 25]);
+    });
+}
+
+#[test]
+fn a_vectors_items_are_moved_in_and_dropped_once_even_after_a_panic() {
+    ALL.run(|rt| {
+        let words: Vec<_> = (0..100).map(|number| number.to_string()).collect();
+        assert_eq!(rt.block_on(par_map(words.clone(), |word| word)), words);
+
+        let [dropped] = counters();
+        let tokens: Vec<_> = (0..1000).map(|_| dropped.token()).collect();
+        let consume = |(index, _token)| {
+            if index == 300 {
+                fail("item")
+            }
+        };
+        assert_panics("item", || rt.block_on(par_for_each((0..1000, tokens), consume)));
+        assert_eq!(dropped.get(), 1000);
+    });
+}
