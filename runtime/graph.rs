@@ -90,7 +90,8 @@ impl<C> Graph<C> {
         self.add_node(name, after, Work::Closure(Box::new(work)))
     }
 
-    /// Like [`add`](Self::add), for a `#[coro]` function of `&C`, or a closure that gives a coroutine.
+    /// Like [`add`](Self::add), for a `#[coro]` function of `&C`. For any other coroutine, or other
+    /// children, write a closure such as `|_| parallel(tick())`.
     ///
     /// To change the context across an await, keep the data in an async mutex, whose guard is `Send`.
     /// The graph's order keeps it from being contended.
@@ -105,7 +106,8 @@ impl<C> Graph<C> {
     /// }
     ///
     /// let mut frame = vgjs::Graph::new();
-    /// frame.add_coro("fall", &[], fall);
+    /// let fallen = frame.add_coro("fall", &[], fall);
+    /// frame.add_coro("rest", &[fallen], |_| parallel(yield_now()));
     /// let heights = Mutex::new(vec![3.0; 100]);
     /// block_on(frame.run(&heights));
     /// assert_eq!(heights.into_inner(), [2.0; 100]);

@@ -94,7 +94,8 @@ pub fn continuation<M: GivesNothing, C: Children<M, Output: 'static> + 'static>(
 
 /// Starts `children` without a parent: nothing waits for them unless it uses the handle.
 ///
-/// They have the priority of the job that spawns them. When the runtime ends they are cancelled.
+/// They have the priority of the job that spawns them. When the runtime ends they are cancelled. A
+/// closure's value is not awaited: to run a coroutine write `spawn(save())`, not `spawn(|| save())`.
 ///
 /// ```
 /// let handle = vgjs::spawn((|| 6, async { 7 }));
