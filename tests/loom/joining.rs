@@ -144,3 +144,17 @@ fn a_loop_gives_each_item_to_one_worker() {
         end(runtime);
     });
 }
+
+#[test]
+fn a_thief_that_resumes_the_parent_sees_the_writes_of_the_child_that_ran_in_place() {
+    #[coro]
+    async fn parent(data: Data, stolen: Gate) -> u32 {
+        (|| (stolen.pass(), data.bump()), stolen.opener()).await;
+        data.get()
+    }
+    model(1, || {
+        let runtime = seated(2);
+        assert_eq!(runtime.block_on(parent(Data::default(), Gate::default())), 1);
+        end(runtime);
+    });
+}
