@@ -113,6 +113,29 @@ fn a_coroutine_that_a_blocking_call_polled_and_left_is_dropped_with_the_runtime(
 }
 
 #[test]
+fn a_job_that_is_spawned_by_the_last_to_be_cancelled_is_dropped_with_the_runtime() {
+    struct SpawnOnDrop(Data);
+    impl Drop for SpawnOnDrop {
+        fn drop(&mut self) {
+            let guard = self.0.guard();
+            drop(spawn(move || drop(guard)));
+        }
+    }
+    model(2, || {
+        let (runtime, drops) = (asleep(1), Data::default());
+        let (guard, started) = (SpawnOnDrop(drops.clone()), Gate::default());
+        let opener = started.opener();
+        let mut coroutine = Coro::new(async move { (opener(), pending::<()>().await, guard) });
+        loom::stop_exploring();
+        assert!(runtime.block_on(|| futures::FutureExt::now_or_never(&mut coroutine).is_none()));
+        started.pass();
+        loom::explore();
+        drop(runtime);
+        assert_eq!(drops.get(), 1);
+    });
+}
+
+#[test]
 fn terminating_reaches_a_scheduled_job_that_is_suspending() {
     model(2, || {
         let runtime = seated(1);

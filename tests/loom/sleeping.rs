@@ -2,7 +2,7 @@
 
 use vgjs::prelude::*;
 
-use crate::support::{Data, Gate, asleep, end, model, pool, seated};
+use crate::support::{Data, Gate, asleep, end, model, pool, seated, seated_asleep};
 
 #[test]
 fn work_from_outside_wakes_a_worker_and_its_end_wakes_the_caller() {
@@ -81,6 +81,42 @@ fn work_of_another_priority_starts_while_its_maker_keeps_the_worker() {
             let (runtime, gate) = (seated(2), Gate::default());
             let handle = runtime.block_on(|| (spawn(gate.opener().with_priority(priority)), gate.pass()).0);
             assert!(handle.wait().is_ok());
+            end(runtime);
+        });
+    }
+}
+
+#[test]
+fn a_strand_on_its_way_to_a_shelf_is_not_missed() {
+    model(1, || {
+        let (runtime, gate) = (seated(2), Gate::default());
+        let interrupt = || (schedule(gate.opener()), spawn(gate.passer().on_thread(0))).1;
+        assert!(runtime.block_on(interrupt.on_thread(0)).wait().is_ok());
+        end(runtime);
+    });
+}
+
+#[test]
+fn a_batch_on_its_way_to_a_thiefs_backlog_is_not_missed() {
+    model(1, || {
+        let (runtime, gate) = (seated_asleep(3), Gate::default());
+        runtime.block_on(|| {
+            // A worker whose job has yielded steals without counting as a searcher.
+            drop((spawn(gate.passer()), spawn(gate.opener()), spawn(|| ()), spawn(yield_now().on_thread(1))));
+            gate.pass();
+        });
+        end(runtime);
+    });
+}
+
+#[test]
+fn background_work_that_is_left_to_worker_0_is_passed_on() {
+    for busy in [1, 2] {
+        model(1, move || {
+            let (runtime, gate) = (seated_asleep(3), Gate::default());
+            let start =
+                || (spawn(gate.passer().on_thread(busy)), spawn(gate.opener().with_priority(Priority::Background)));
+            assert!(runtime.block_on(runtime.block_on(start).0).is_ok());
             end(runtime);
         });
     }

@@ -84,10 +84,19 @@ pub fn pool(workers: usize) -> Runtime {
 
 /// A [`pool`] whose workers have gone to sleep, which spares a model the races of their start.
 pub fn asleep(workers: usize) -> Runtime {
+    once_asleep(|| pool(workers), 0)
+}
+
+/// The same for a [`seated`] runtime.
+pub fn seated_asleep(workers: usize) -> Runtime {
+    once_asleep(|| seated(workers), 1)
+}
+
+fn once_asleep(build: impl FnOnce() -> Runtime, first: usize) -> Runtime {
     loom::stop_exploring();
-    let runtime = pool(workers);
+    let runtime = build();
     // The first sleep ends at once, because building a runtime unparks its workers.
-    while runtime.stats().workers.iter().any(|worker| worker.sleeps < 2) {
+    while runtime.stats().workers[first..].iter().any(|worker| worker.sleeps < 2) {
         thread::yield_now();
     }
     loom::explore();
