@@ -44,23 +44,28 @@ impl Worker {
         });
 
         let (mut is_first, mut outstanding, mut ran) = (true, 0, 0);
-        Parts::each(parts, &mut |job| {
-            let stop = || tree.cancel_bits() | watch::word() != 0 || self.must_give_way();
-            if !std::mem::take(&mut is_first) && (stop() || !self.take_back(job)) {
-                outstanding += unlikely(1);
-                return;
-            }
-            self.job.set(Some(job));
-            // SAFETY: this thread holds the job, which is `Send` and has a body.
-            let status = unsafe { job.poll() };
-            let state = job.state();
-            if status == Status::Returned && job.is_plain(state) {
-                ran += state & VISIBLE;
-            } else {
-                outstanding += 1;
-                self.conclude_in_place(job, status);
-            }
-        });
+        // A closure can have an attribute only as an argument. Without this one, a small fork takes a fifth longer.
+        let mut run = std::convert::identity(
+            #[inline(always)]
+            |job: Job| {
+                let stop = || tree.cancel_bits() | watch::word() != 0 || self.must_give_way();
+                if !std::mem::take(&mut is_first) && (stop() || !self.take_back(job)) {
+                    outstanding += unlikely(1);
+                    return;
+                }
+                self.job.set(Some(job));
+                // SAFETY: this thread holds the job, which is `Send` and has a body.
+                let status = unsafe { job.poll() };
+                let state = job.state();
+                if status == Status::Returned && job.is_plain(state) {
+                    ran += state & VISIBLE;
+                } else {
+                    outstanding += 1;
+                    self.conclude_in_place(job, status);
+                }
+            },
+        );
+        Parts::each(parts, &mut run);
         self.job.set(Some(parent));
         self.count_jobs(ran);
         (outstanding != 0).then_some(outstanding)
