@@ -110,7 +110,7 @@ impl<M, C: LocalChildren<M>, const N: usize> LocalChildren<Holds<M>> for [C; N] 
         for (part, member) in parts.iter_mut().zip(self) {
             *part = Some(member.into_parts(erase));
         }
-        parts.map(|part| part.expect("the loop fills each part"))
+        std::array::from_fn(|index| parts[index].take().expect("the loop fills each part"))
     }
 
     #[inline]

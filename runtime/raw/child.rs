@@ -234,7 +234,10 @@ macro_rules! collection_parts {
 }
 
 collection_parts!([P: Parts] Option<P> => Option<P::Output>, |parts, take| parts.map(take));
-collection_parts!([P: Parts, const N: usize] [P; N] => [P::Output; N], |parts, take| parts.map(take));
+collection_parts!([P: Parts, const N: usize] [P; N] => [P::Output; N], |parts, take| {
+    let mut parts = parts.into_iter().map(take);
+    std::array::from_fn(|_| parts.next().expect("there is a part for each output"))
+});
 collection_parts!([P: Parts] Vec<P> => Vec<P::Output>, |parts, take| parts.into_iter().map(take).collect());
 
 /// Calls `$apply!` for each size of tuple, with a type, a marker type and an index for each member.

@@ -234,6 +234,8 @@ mod cache {
                 push(block, 2)
             } else if class == 1 {
                 push(block, 1)
+            } else if class == 3 {
+                push(block, 3)
             } else {
                 push_large(block, class)
             }
