@@ -70,7 +70,7 @@ impl<'a, P: Piece, T: Send, F: Fn(P::Item) -> T + Sync> Kernel<(P, Filling<'a, T
 async fn collect<P: Piece, T: Send, F: Fn(P::Item) -> T + Send + Sync>(map: F, piece: P) -> Vec<T> {
     let (mut values, len) = (Vec::new(), piece.len());
     let room = Filling::new(&mut values, len);
-    let filled = share::run(Map(map), (piece, room), len, |room| room.map(Filling::finish)).grouped().await;
+    let filled = share::run(Map(map), (piece, room), len, |room| room).grouped().await.map(Filling::finish);
     filled.map(|filled| filled.claim(values)).unwrap_or_default()
 }
 

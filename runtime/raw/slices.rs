@@ -51,9 +51,10 @@ pub(crate) struct Filling<'a, T> {
 // SAFETY: it owns its values, and has the only access to its room.
 unsafe impl<T: Send> Send for Filling<'_, T> {}
 
-/// Proof that a vector's room has been filled.
+/// Proof that a vector's room has been filled. Dropping it leaks the values, so it is not `Send`: as a
+/// job's output, or across an await, a cancel could drop it.
 pub(crate) struct Filled {
-    start: usize,
+    start: *const (),
     len: usize,
 }
 
@@ -105,7 +106,7 @@ impl<'a, T> Filling<'a, T> {
 
     /// Leaves the values where they are, for [`Filled::claim`].
     pub(crate) fn finish(mut self) -> Filled {
-        Filled { start: self.start.addr(), len: std::mem::take(&mut self.len) }
+        Filled { start: self.start.cast(), len: std::mem::take(&mut self.len) }
     }
 }
 
@@ -120,7 +121,7 @@ impl<T> Drop for Filling<'_, T> {
 impl Filled {
     /// Gives the values to the vector that they were put in, which has not been touched since.
     pub(crate) fn claim<T>(self, mut vector: Vec<T>) -> Vec<T> {
-        assert!(vector.is_empty() && vector.as_ptr().addr() == self.start && self.len <= vector.capacity());
+        assert!(vector.is_empty() && vector.as_ptr().cast() == self.start && self.len <= vector.capacity());
         // SAFETY: that many values were written from its start, and nothing else owns them.
         unsafe { vector.set_len(self.len) };
         vector

@@ -113,23 +113,16 @@ fn a_coroutine_that_a_blocking_call_polled_and_left_is_dropped_with_the_runtime(
 }
 
 #[test]
-fn a_job_that_is_spawned_by_the_last_to_be_cancelled_is_dropped_with_the_runtime() {
-    struct SpawnOnDrop(Data);
-    impl Drop for SpawnOnDrop {
-        fn drop(&mut self) {
-            let guard = self.0.guard();
-            drop(spawn(move || drop(guard)));
-        }
-    }
+fn a_job_that_is_spawned_by_the_last_to_run_is_dropped_with_the_runtime() {
     model(2, || {
-        let (runtime, drops) = (asleep(1), Data::default());
-        let (guard, started) = (SpawnOnDrop(drops.clone()), Gate::default());
-        let opener = started.opener();
-        let mut coroutine = Coro::new(async move { (opener(), pending::<()>().await, guard) });
+        let (runtime, drops, started, go_on) = (asleep(1), Data::default(), Gate::default(), Gate::default());
+        let (guard, start, wait) = (drops.guard(), started.opener(), go_on.passer());
+        let mut coroutine = Coro::new(async move { _ = (start(), wait(), spawn(move || drop(guard))) });
         loom::stop_exploring();
         assert!(runtime.block_on(|| futures::FutureExt::now_or_never(&mut coroutine).is_none()));
         started.pass();
         loom::explore();
+        thread(go_on.opener());
         drop(runtime);
         assert_eq!(drops.get(), 1);
     });
