@@ -30,7 +30,8 @@ impl<P: Piece, F: Fn(P::Item) + Sync> Kernel<P> for ForEach<F> {
 
 /// A child that calls `body` for each of the [`Items`], in parallel. It may borrow.
 ///
-/// There is no grain size to tune: the items are split as workers ask for work.
+/// There is no grain size to tune: the items are split as workers ask for work. After a panic, the
+/// workers finish the chunks that they have begun, and leave the rest.
 ///
 /// ```
 /// use vgjs::prelude::*;

@@ -5,6 +5,7 @@
 //! queues a new helper for the front half. So a loop that nobody helps with costs three jobs, and all
 //! but the chunk that is being run can always be stolen.
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use super::items::Split;
@@ -28,13 +29,6 @@ pub(super) trait Kernel<P>: Sync {
 
     /// Joins the outputs of neighbouring runs of items.
     fn merge(left: Self::Output, right: Self::Output) -> Self::Output;
-}
-
-fn merge<P, K: Kernel<P>>(left: Option<K::Output>, right: Option<K::Output>) -> Option<K::Output> {
-    match (left, right) {
-        (Some(left), Some(right)) => Some(K::merge(left, right)),
-        (left, right) => left.or(right),
-    }
 }
 
 /// Items that nobody has started, and their number, which is not zero.
@@ -83,9 +77,41 @@ struct Plan<K> {
     len: usize,
     longest: usize,
     started: Option<Instant>,
+    /// A chunk has panicked, so no more are started: they would likely all panic too. Relaxed: whoever
+    /// merges a piece that stopped short has waited for it.
+    failed: AtomicBool,
 }
 
 impl<K> Plan<K> {
+    #[inline(always)]
+    fn run<P>(&self, chunk: P) -> K::Output
+    where
+        K: Kernel<P>,
+    {
+        struct Unwinding<'a>(&'a AtomicBool);
+        impl Drop for Unwinding<'_> {
+            fn drop(&mut self) {
+                self.0.store(true, Relaxed);
+            }
+        }
+        let unwinding = Unwinding(&self.failed);
+        let output = self.kernel.run(chunk);
+        std::mem::forget(unwinding);
+        output
+    }
+
+    #[inline(always)]
+    fn merge<P>(&self, left: Option<K::Output>, right: Option<K::Output>) -> Option<K::Output>
+    where
+        K: Kernel<P>,
+    {
+        match (left, right) {
+            _ if self.failed.load(Relaxed) => None,
+            (Some(left), Some(right)) => Some(K::merge(left, right)),
+            (left, right) => left.or(right),
+        }
+    }
+
     /// Runs chunks, and returns the first that has to be a job. Outside the coroutine's state, the
     /// compiler keeps the items and what the kernel has captured in registers.
     #[inline(never)]
@@ -93,14 +119,15 @@ impl<K> Plan<K> {
     where
         K: Kernel<P>,
     {
-        loop {
+        while !self.failed.load(Relaxed) {
             let chunk = rest.take_front(self.longest)?;
             if current::wants_a_job_boundary() {
                 return Some(chunk);
             }
-            let output = self.kernel.run(chunk);
-            *done = merge::<P, K>(done.take(), Some(output));
+            let output = self.run(chunk);
+            *done = self.merge(done.take(), Some(output));
         }
+        None
     }
 
     /// Waits for the first worker if, at its pace so far, it will be done before help would pay.
@@ -127,9 +154,10 @@ where
     F: FnOnce(Option<K::Output>) -> T + Send,
 {
     let longest = (len / (CHUNKS_PER_WORKER * crate::current_num_threads())).clamp(1, LONGEST_CHUNK);
-    let (plan, rest) = (Plan { kernel, len, longest, started: pool::now() }, Rest::new(items, len));
+    let plan = Plan { kernel, len, longest, started: pool::now(), failed: AtomicBool::new(false) };
+    let rest = Rest::new(items, len);
     let (front, back) = (work(&plan, &rest).grouped(), (len > 1).then(|| help(&plan, &rest, true).grouped())).await;
-    finish(merge::<P, K>(front, back.flatten()))
+    finish(plan.merge(front, back.flatten()))
 }
 
 #[crate::coro]
@@ -137,8 +165,8 @@ async fn work<P: Split, K: Kernel<P>>(plan: &Plan<K>, rest: &Rest<P>) -> Option<
     let mut done = None;
     // As a job, a chunk shows in traces, can be cancelled, and lets other work have its turn.
     while let Some(chunk) = plan.run_directly(rest, &mut done) {
-        let output = (move || plan.kernel.run(chunk)).await;
-        done = merge::<P, K>(done, Some(output));
+        let output = (move || plan.run(chunk)).await;
+        done = plan.merge(done, Some(output));
     }
     done
 }
@@ -147,6 +175,9 @@ async fn work<P: Split, K: Kernel<P>>(plan: &Plan<K>, rest: &Rest<P>) -> Option<
 async fn help<P: Split, K: Kernel<P>>(plan: &Plan<K>, theirs: &Rest<P>, is_first: bool) -> Option<K::Output> {
     if is_first {
         plan.hold_back(theirs.len()?);
+    }
+    if plan.failed.load(Relaxed) {
+        return None;
     }
     let (items, len, more) = theirs.take_back()?;
     let mine = Rest::new(items, len);
@@ -157,5 +188,5 @@ async fn help<P: Split, K: Kernel<P>>(plan: &Plan<K>, theirs: &Rest<P>, is_first
         (len > 1).then(|| help(plan, &mine, false).grouped()),
     )
         .await;
-    merge::<P, K>(merge::<P, K>(before.flatten(), front), back.flatten())
+    plan.merge(plan.merge(before.flatten(), front), back.flatten())
 }

@@ -190,3 +190,13 @@ fn a_vectors_items_are_moved_in_and_dropped_once_even_after_a_panic() {
         assert_eq!(dropped.get(), 1000);
     });
 }
+
+#[test]
+fn a_loop_in_which_every_item_panics_stops_at_once() {
+    ALL.run(|rt| {
+        let [panics] = counters();
+        assert_panics("item", || rt.block_on(par_map(0..100_000, |_| (panics.add(), fail("item")))));
+        assert!(panics.get() <= rt.setup.threads);
+        assert_eq!(rt.setup.strays.take().len(), panics.get() - 1);
+    });
+}
