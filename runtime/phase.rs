@@ -37,9 +37,9 @@ impl Phase {
     /// Holds `children` until the next release. What is deferred during a release waits for the one after.
     #[track_caller]
     pub fn defer<M: GivesNothing, C: Children<M, Output: 'static> + 'static>(&self, children: C) {
-        let mut job = Some(parallel(children));
-        // Nearly always there is no output, and so no need of a second job to drop it.
-        let plain = (&mut job as &mut dyn Any).downcast_mut().and_then(Option::take);
+        // A second job drops the output, and keeps a bad option from failing the others. Nearly always there is neither.
+        let (is_routed, mut job) = (children.is_routed(), Some(parallel(children)));
+        let plain = (&mut job as &mut dyn Any).downcast_mut().filter(|_| !is_routed).and_then(Option::take);
         let job = if let Some(plain) = plain { plain } else { without_output(job).grouped() };
         self.held().push(job);
     }

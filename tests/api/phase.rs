@@ -79,3 +79,14 @@ fn dropping_it_drops_what_it_holds() {
     drop(phase);
     assert_eq!(dropped.get(), 2);
 }
+
+#[test]
+fn a_bad_option_fails_only_the_work_that_has_it() {
+    ALL.run(|rt| {
+        let (phase, [ran]) = (vgjs::Phase::new(), counters());
+        (0..10).for_each(|_| phase.defer(move || ran.add()));
+        phase.defer((|| ()).on_thread(99));
+        assert_panics("no worker 99", || rt.block_on(phase.release()));
+        assert_eq!(ran.get(), 10);
+    });
+}
