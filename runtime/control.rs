@@ -24,6 +24,8 @@ pub fn current_num_threads() -> usize {
 
 /// Whether the running job has been cancelled, so that a long closure can stop early. False outside a job.
 ///
+/// In a [`Generator`](crate::Generator) it may also be true once the job that resumes it has been cancelled.
+///
 /// ```
 /// let search = vgjs::spawn(|| while !vgjs::is_cancelled() {});
 /// search.cancel();

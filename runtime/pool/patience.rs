@@ -29,6 +29,10 @@ impl Timer {
         self.0.get().is_some()
     }
 
+    pub(crate) fn restart(&self) {
+        self.0.set(now());
+    }
+
     pub(crate) fn reset(&self) {
         self.0.set(None);
     }

@@ -8,7 +8,7 @@ use super::job::CLOSURE;
 use super::route::LOCAL_CANNOT_MOVE;
 use super::shared::{Config, Shared};
 use super::worker::Worker;
-use super::{Options, thread, waker};
+use super::{Options, hosted, thread, waker};
 use crate::error::BuildError;
 use crate::watch;
 
@@ -76,7 +76,7 @@ pub(crate) fn thread_index() -> Option<usize> {
 /// Whether the running job, if any, has been cancelled.
 #[inline]
 pub(crate) fn is_cancelled() -> bool {
-    Worker::in_job().is_some_and(|(_, job)| job.tree().is_cancelled())
+    Worker::in_job().is_some_and(|(_, job)| hosted::is_cancelled(job))
 }
 
 /// Whether the running job is cancelled, so that a future with nothing to give can return `Pending`.

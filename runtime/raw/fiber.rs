@@ -113,19 +113,22 @@ impl Fiber {
         input: &mut Option<C::In>,
         waker: &Waker,
     ) -> Result<C::Out, Detour> {
+        // A launched body may be running elsewhere, so only a parked one is looked at.
         let here = Worker::in_job().filter(|(worker, running)| {
-            running.tree().lane() == worker.lane.get()
+            self.parked
+                && running.tree().lane() == worker.lane.get()
                 && stack_position() >= worker.stack_floor.get()
                 && self.handle.job().extra().is_none_or(is_inert)
         });
-        let Some((worker, running)) = here.filter(|_| self.parked) else {
+        let Some((worker, running)) = here else {
             self.launch();
             return Err(Detour::Launched);
         };
-        // With any other waker, the caller could not give way to the worker by returning `Pending`.
-        let can_give_way = waker::job_of(waker) == Some(running);
-        let is_wanted_elsewhere = !worker.may_run_in_place() && !self.gave_way;
-        self.gave_way = can_give_way && (running.tree().is_cancelled() || is_wanted_elsewhere);
+        let is_cancelled = running.tree().is_cancelled();
+        let is_wanted_elsewhere = (!worker.may_run_in_place() || is_cancelled) && !self.gave_way;
+        // A foreign waker may be an executor's, which polls again at once. One that does nothing is a peek's.
+        self.gave_way =
+            is_wanted_elsewhere && !waker.data().is_null() || is_cancelled && waker::job_of(waker) == Some(running);
         worker.watch_forks_of(running);
         if self.gave_way {
             return Err(Detour::Later);

@@ -2,7 +2,7 @@
 //! spawned job whose handle is awaited at once.
 //!
 //! Nothing in such a root says who waits for it, since that would cost a lock. The thread keeps a
-//! chain of them instead, for the two rare occasions on which it matters.
+//! chain of them instead, for the rare occasions on which it matters.
 
 use std::cell::Cell;
 use std::ptr;
@@ -69,6 +69,18 @@ fn chain() -> impl Iterator<Item = (Job, Job)> {
 /// Whether a cancelled job is waiting, on this stack, for the running one to suspend.
 pub(super) fn a_host_is_cancelled() -> bool {
     chain().any(|(_, host)| host.tree().is_cancelled())
+}
+
+/// Whether `job` is cancelled, or is part of a root on this stack whose host is, and so on outwards.
+pub(super) fn is_cancelled(job: Job) -> bool {
+    let mut tree = job.tree();
+    tree.is_cancelled()
+        || chain().any(|(root, host)| {
+            if root.tree().as_ptr() == tree.as_ptr() {
+                tree = host.tree();
+            }
+            tree.is_cancelled()
+        })
 }
 
 /// Shows blocked workers who waits for the roots on this stack, until it is dropped.

@@ -62,7 +62,8 @@ pub(super) struct Turns {
     /// The countdown that follows the next tick, if work is still waiting then.
     ramp: Cell<i32>,
     background: Timer,
-    /// The strand is background work that has waited long enough, and runs at least until the next tick.
+    /// The strand is background work that has waited long enough, and for one slice gives way only to
+    /// work that is bound or of high priority.
     pub(super) overdue: Cell<bool>,
 }
 
@@ -108,19 +109,18 @@ impl Worker {
 
     /// Whether a fork may go on with its children on this stack.
     pub(super) fn may_run_in_place(&self) -> bool {
-        (!self.needs_a_look() || !self.has_rival() && !hosted::a_host_is_cancelled())
-            && stack_position() >= self.stack_floor.get()
+        !self.must_give_way() && stack_position() >= self.stack_floor.get()
     }
 
-    /// Between two children that run in place: whether the rest should wait for other work.
+    /// Before a child runs in place: whether it should wait for other work.
     #[inline(always)]
     pub(super) fn must_give_way(&self) -> bool {
-        self.needs_a_look() && self.has_rival()
+        self.needs_a_look() && self.is_wanted_elsewhere()
     }
 
     #[cold]
-    fn has_rival(&self) -> bool {
-        self.rival().is_some()
+    fn is_wanted_elsewhere(&self) -> bool {
+        self.rival().is_some() || hosted::a_host_is_cancelled()
     }
 
     /// What should interrupt the strand. If anything should, the next call finds it again.
@@ -155,9 +155,12 @@ impl Worker {
         if self.lane.get() != NO_LANE && self.is_retired() {
             return Some(Rival { priority: current, sources: 0 });
         }
-        if !tick && (!poked || self.turns.overdue.get()) {
+        if !tick && !poked {
             return None;
         }
+        let overdue = self.turns.overdue.get() && !(tick && self.turns.slice.has_run_for(SLICE));
+        self.turns.overdue.set(overdue);
+        let tick = tick && !overdue;
         let neighbour = if tick { self.waiting_neighbour() } else { None };
         let sources = |priority| {
             let theirs = neighbour.is_some_and(|slot| slot.open.contents().queues(priority) != 0);
@@ -167,6 +170,7 @@ impl Worker {
 
         for priority in Priority::ALL.into_iter().take_while(|&priority| priority > current) {
             let waiting = sources(priority) & if tick { !0 } else { !YIELDED };
+            let waiting = if overdue && priority == Priority::Normal { waiting & BOUND_READY } else { waiting };
             // Finding work in every other worker's queues takes time that only some cases are worth.
             let look = waiting == 0 && (tick || priority == Priority::High);
             if let Some(rival) = rival(priority, if look { self.elsewhere(priority) } else { waiting }) {
@@ -174,7 +178,6 @@ impl Worker {
             }
         }
         if tick {
-            self.turns.overdue.set(false);
             let starved = sources(Priority::Background);
             if current == Priority::Normal && self.has_waited(starved != 0, &self.turns.background, STARVED) {
                 return rival(Priority::Background, starved);
@@ -277,11 +280,17 @@ impl Worker {
         let job =
             self.take(rival.priority, rival.sources, if tick { &self.turns.tick_cursor } else { &self.turns.cursor });
         if overdue {
-            self.countdown.set(Turns::TICK);
             self.turns.background.reset();
-            self.turns.overdue.set(job.is_some());
+            job.inspect(|_| self.begin_overdue_turn());
         }
         job
+    }
+
+    fn begin_overdue_turn(&self) {
+        self.turns.overdue.set(true);
+        self.turns.slice.restart();
+        self.turns.ramp.set(0);
+        self.countdown.set(self.turns.next_countdown());
     }
 
     /// Notes that the waiting work has been looked at.
@@ -339,7 +348,7 @@ impl Worker {
                     .or_else(|| {
                         let overdue = background != 0 && self.turns.background.has_run_for(OUTWAITED);
                         take(Priority::Background, if overdue { background } else { 0 })
-                            .inspect(|_| self.turns.overdue.set(true))
+                            .inspect(|_| self.begin_overdue_turn())
                     })
                     .or_else(|| take(Priority::High, high))
                     .or_else(|| take(Priority::Normal, normal))

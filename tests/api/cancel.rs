@@ -320,3 +320,18 @@ fn cancelling_reaches_a_generator_that_forks_between_yields() {
         events.wait_for(2);
     });
 }
+
+#[test]
+fn a_closure_in_a_generator_sees_that_its_resumer_is_cancelled() {
+    #[vgjs::coro]
+    async fn search(_co: Yielder<Counter, ()>, started: Counter) {
+        (|| (started.add(), spin_until(vgjs::is_cancelled))).await;
+    }
+    ALL.drive(|rt| {
+        let [started] = counters();
+        let handle = rt.spawn(async move { Generator::new(search).resume(started).await });
+        started.wait_for(1);
+        handle.cancel();
+        assert!(handle.wait().map_or_else(|error| error.is_cancelled(), |output| output.is_none()));
+    });
+}

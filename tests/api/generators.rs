@@ -322,3 +322,44 @@ fn a_resume_gets_on_while_urgent_work_waits_that_its_worker_may_not_run() {
         assert_eq!(rt.block_on(background.with_priority(Priority::Background)), Some(7));
     });
 }
+
+#[test]
+fn an_endless_stream_under_a_combinator_lets_other_jobs_run_and_can_be_cancelled() {
+    use futures::stream::{FuturesUnordered, StreamExt};
+    SOLE.drive(|rt| {
+        let [started] = counters();
+        let endless = Generator::new(move |mut co: Yielder<(), ()>, ()| async move {
+            started.add();
+            loop {
+                co.yield_(()).await;
+            }
+        });
+        let handle = rt.spawn(FuturesUnordered::from_iter([endless.count()]).count());
+        started.wait_for(1);
+        rt.spawn(|| ()).wait().unwrap();
+        handle.cancel();
+        assert_cancelled(handle);
+    });
+}
+
+/// For ThreadSanitizer: the resumer must leave a body alone once that runs elsewhere.
+#[test]
+fn a_resume_can_be_polled_while_the_body_changes_its_options_on_another_worker() {
+    #[vgjs::coro]
+    async fn restless(mut co: Yielder<(), usize>, (): ()) {
+        for _ in 0..200 {
+            move_to(1).await;
+            schedule(|| ());
+        }
+        co.yield_(here()).await;
+    }
+    PARALLEL.run(|rt| {
+        let mut generator = Generator::new(restless);
+        let mut resume = generator.resume(());
+        let eager = std::future::poll_fn(|context| {
+            context.waker().wake_by_ref();
+            futures::FutureExt::poll_unpin(&mut resume, context)
+        });
+        assert_eq!(rt.block_on(eager.on_thread(0)), Some(1));
+    });
+}

@@ -160,3 +160,25 @@ fn high_work_starts_between_two_siblings() {
         }
     });
 }
+
+#[test]
+fn high_work_interrupts_background_work_that_has_waited_for_its_turn() {
+    #[coro]
+    async fn frames(loaded: Counter) {
+        while loaded.get() == 0 {
+            (|| (), || ()).await;
+        }
+    }
+    #[coro]
+    async fn load(order: Log<Priority>, loaded: Counter) {
+        spawn((move || order.push(High)).with_priority(High));
+        (move || order.push(Background)).await;
+        loaded.add();
+    }
+    SOLE.run(|rt| {
+        let (order, [loaded]) = (log(), counters());
+        rt.spawn(load(order, loaded).with_priority(Background));
+        rt.block_on(frames(loaded));
+        assert_eq!(order.take(), [High, Background]);
+    });
+}
