@@ -3,8 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use futures::future::FutureObj;
-use futures::task::{Spawn, SpawnError};
+use futures_task::{FutureObj, Spawn, SpawnError};
 
 use crate::raw::{Meanwhile, Shared, current};
 use crate::{BuildError, Builder, Children, GivesNothing, JoinHandle, LocalChildren, WorkerStats};
