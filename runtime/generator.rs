@@ -11,6 +11,7 @@ use pin_project_lite::pin_project;
 use crate::children::output_or_panic;
 use crate::raw::Failure;
 use crate::raw::fiber::{self, Detour, Fiber};
+use crate::sync::lock_std;
 use crate::{Children, ScopedCoro, parallel};
 
 /// One direction between the two ends.
@@ -22,7 +23,7 @@ impl<T> Mailbox<T> {
     }
 
     fn lock(&self) -> MutexGuard<'_, (Option<T>, Option<Waker>)> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock_std(&self.0)
     }
 
     fn send(&self, value: T) {

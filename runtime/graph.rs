@@ -4,10 +4,11 @@ use std::cmp::Reverse;
 use std::fmt::{self, Write};
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Mutex, MutexGuard, OnceLock};
 
 use crate::raw::Options;
 use crate::sync::atomic::AtomicUsize;
+use crate::sync::lock_std;
 use crate::{Priority, ScopedCoro, parallel, watch};
 
 /// A node of one [`Graph`].
@@ -187,7 +188,7 @@ impl<C> Graph<C> {
     }
 
     fn spare(&self) -> MutexGuard<'_, Vec<Vec<AtomicUsize>>> {
-        self.spare.lock().unwrap_or_else(PoisonError::into_inner)
+        lock_std(&self.spare)
     }
 }
 

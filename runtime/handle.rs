@@ -8,6 +8,7 @@ use std::{error, fmt};
 
 use crate::raw::panic::{Payload, message};
 use crate::raw::{Failure, RawHandle};
+use crate::sync::lock_std;
 
 /// The result of a spawned or scheduled job: await it, block on it, or ask for it.
 ///
@@ -119,7 +120,7 @@ impl JoinError {
 impl fmt::Display for JoinError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Some(panic) = &self.panic else { return f.write_str("the job was cancelled") };
-        match message(&panic.lock().unwrap_or_else(PoisonError::into_inner)) {
+        match message(&lock_std(panic)) {
             Some(message) => write!(f, "the job panicked: {message}"),
             None => f.write_str("the job panicked"),
         }

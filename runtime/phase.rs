@@ -2,8 +2,9 @@
 
 use std::any::Any;
 use std::fmt;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
+use crate::sync::lock_std;
 use crate::{Children, GivesNothing, ScopedCoro, parallel};
 
 /// Holds work for later. Any thread may add to it, and it can be released again and again.
@@ -31,7 +32,7 @@ impl Phase {
     }
 
     fn held(&self) -> MutexGuard<'_, Vec<ScopedCoro<'static, ()>>> {
-        self.held.lock().unwrap_or_else(PoisonError::into_inner)
+        lock_std(&self.held)
     }
 
     /// Holds `children` until the next release. What is deferred during a release waits for the one after.

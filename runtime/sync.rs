@@ -25,7 +25,16 @@ macro_rules! per_thread {
 }
 pub(crate) use per_thread;
 
-/// Locks a mutex whose data stays valid across a panic.
+/// Locks one of std's mutexes, which loom does not see, whose data stays valid across a panic.
+pub(crate) fn lock_std<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}
+
+#[cfg(not(loom))]
+pub(crate) use lock_std as lock;
+
+/// The same for a [`Mutex`] that loom models.
+#[cfg(loom)]
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> impl std::ops::DerefMut<Target = T> {
     mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
 }

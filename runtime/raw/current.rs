@@ -1,7 +1,7 @@
 //! The runtime and the job that the calling code is in.
 
 use std::ops::Deref;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::task::Waker;
 
 use super::job::CLOSURE;
@@ -10,6 +10,7 @@ use super::shared::{Config, Shared};
 use super::worker::Worker;
 use super::{Options, hosted, thread, waker};
 use crate::error::BuildError;
+use crate::sync::lock_std;
 use crate::watch;
 
 static GLOBAL: OnceLock<Arc<Shared>> = OnceLock::new();
@@ -17,7 +18,7 @@ static GLOBAL: OnceLock<Arc<Shared>> = OnceLock::new();
 /// Starts the global runtime, unless it has been started.
 pub(crate) fn start_global(config: Config) -> Result<&'static Arc<Shared>, BuildError> {
     static STARTING: Mutex<()> = Mutex::new(());
-    let _starting = STARTING.lock().unwrap_or_else(PoisonError::into_inner);
+    let _starting = lock_std(&STARTING);
     if GLOBAL.get().is_some() {
         return Err(BuildError::GlobalExists);
     }

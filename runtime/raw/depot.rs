@@ -6,11 +6,12 @@
 use std::alloc::{Layout, handle_alloc_error};
 use std::ptr::NonNull;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
 use memmap2::{MmapOptions, MmapRaw};
 
 use super::memory::{CLASSES, LINE};
+use crate::sync::lock_std;
 
 const SLAB: usize = 256 * 1024;
 /// How many free slabs a trim keeps: 8 MB. A class is not trimmed until it has twice as many, which is
@@ -34,7 +35,7 @@ static DEPOTS: [Mutex<Depot>; CLASSES] =
 static SURPLUS: AtomicU64 = AtomicU64::new(0);
 
 fn depot(class: usize) -> MutexGuard<'static, Depot> {
-    DEPOTS[class].lock().unwrap_or_else(PoisonError::into_inner)
+    lock_std(&DEPOTS[class])
 }
 
 fn blocks_per_slab(class: usize) -> usize {

@@ -3,7 +3,6 @@
 use std::cell::{Cell, RefCell};
 use std::ops::Deref;
 use std::ptr;
-use std::sync::PoisonError;
 use std::time::{Duration, Instant};
 
 use crossbeam_utils::CachePadded;
@@ -18,7 +17,7 @@ use super::turns::Turns;
 use crate::pool::{Backlog, Contents, Priority};
 use crate::sync::atomic::AtomicU64;
 use crate::sync::atomic::Ordering::Relaxed;
-use crate::sync::{Lock, hint, per_thread};
+use crate::sync::{Lock, hint, lock_std, per_thread};
 use crate::trace;
 
 per_thread! {
@@ -89,7 +88,7 @@ impl Slot {
     }
 
     fn sleeps(&self) -> std::sync::MutexGuard<'_, Sleeps> {
-        self.sleeps.lock().unwrap_or_else(PoisonError::into_inner)
+        lock_std(&self.sleeps)
     }
 
     fn stats(&self) -> WorkerStats {

@@ -13,7 +13,8 @@ use tracing_subscriber::layer::{Context, Layer};
 use tracing_subscriber::registry::LookupSpan;
 
 use super::file::{self, NewFile};
-use super::{lock, spans};
+use super::spans;
+use crate::sync::lock_std;
 
 /// How many events may wait for the writing thread before the threads that make them wait too.
 const MAX_BACKLOG: usize = 1 << 16;
@@ -92,7 +93,7 @@ impl ChromeGuard {
     fn close(&mut self) -> io::Result<()> {
         // Joins the writing thread, which drops the sink.
         drop(self.flush.take());
-        let file = lock(&self.shared.state).written.take();
+        let file = lock_std(&self.shared.state).written.take();
         file.map_or(Ok(()), |file| file.and_then(NewFile::commit)).map_err(|error| file::failed(&self.path, error))
     }
 }
@@ -129,7 +130,7 @@ impl Shared {
     /// Waits until there is room in the queue for one more event.
     fn admit(&self) {
         let is_full = |state: &mut State| state.backlog >= MAX_BACKLOG && !state.closed;
-        if let Ok(mut state) = self.drained.wait_while(lock(&self.state), is_full) {
+        if let Ok(mut state) = self.drained.wait_while(lock_std(&self.state), is_full) {
             state.backlog = state.backlog.saturating_add(1);
         }
     }
@@ -164,7 +165,7 @@ impl Write for Sink {
                 lines += 1;
             }
         }
-        let mut state = lock(&self.shared.state);
+        let mut state = lock_std(&self.shared.state);
         state.backlog = state.backlog.saturating_sub(lines);
         self.shared.drained.notify_all();
         Ok(bytes.len())
@@ -178,7 +179,7 @@ impl Write for Sink {
 impl Drop for Sink {
     fn drop(&mut self) {
         self.write_line();
-        let mut state = lock(&self.shared.state);
+        let mut state = lock_std(&self.shared.state);
         state.closed = true;
         state.written = self.file.take();
         self.shared.drained.notify_all();

@@ -8,7 +8,8 @@ use std::sync::{Mutex, Once};
 use super::file::{self, NewFile};
 use super::recorder::Recorder;
 use super::timeline::Snapshot;
-use super::{json, lock, spans, workers};
+use super::{json, spans, workers};
+use crate::sync::lock_std;
 
 /// `Relaxed`: it is only a count.
 static LIVE_RUNTIMES: AtomicUsize = AtomicUsize::new(0);
@@ -80,7 +81,7 @@ pub(crate) fn runtime_ended(runtime: u64) -> io::Result<()> {
 
 /// Writes the snapshot that `take` gives, if it gives one.
 fn save(take: impl FnOnce(&mut Recorder) -> Option<Snapshot>) -> Option<io::Result<PathBuf>> {
-    let _saving = lock(&SAVING);
+    let _saving = lock_std(&SAVING);
     let snapshot = take(&mut Recorder::lock())?;
     let written = NewFile::create(&snapshot.path).and_then(|mut file| {
         json::write(&snapshot, file.out())?;

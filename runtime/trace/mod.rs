@@ -39,7 +39,6 @@ mod spans;
 
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 #[cfg(feature = "tracing")]
 pub use chrome::{ChromeGuard, chrome_layer};
@@ -177,9 +176,4 @@ pub(crate) fn sleep(park: impl FnOnce()) {
     // Logged before the flag clears, so that a recording that stops now sees the sleep in one place or the other.
     writer::wake(began);
     workers::set_asleep(false);
-}
-
-/// Locks state that stays consistent even if a holder of the lock panicked.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

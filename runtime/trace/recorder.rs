@@ -8,11 +8,12 @@ use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, LazyLock, Mutex, MutexGuard};
 use std::time::Instant;
 
+use super::DEFAULT_MEMORY_CAP;
 use super::chunk::{self, Chunk, Track};
 use super::label::Name;
 use super::timeline::{Snapshot, ThreadLog};
 use super::workers::{self, Worker};
-use super::{DEFAULT_MEMORY_CAP, lock};
+use crate::sync::lock_std;
 use crate::watch;
 
 static RECORDING: Mutex<Option<Recording>> = Mutex::new(None);
@@ -74,7 +75,7 @@ pub(super) struct Recorder(MutexGuard<'static, Option<Recording>>);
 
 impl Recorder {
     pub(super) fn lock() -> Self {
-        Self(lock(&RECORDING))
+        Self(lock_std(&RECORDING))
     }
 
     pub(super) fn recording(&mut self) -> Option<&mut Recording> {

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::sync::{Arc, Mutex};
 
 use super::chunk::Track;
-use super::lock;
+use crate::sync::lock_std;
 
 /// A worker of one of the process's runtimes.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -65,7 +65,7 @@ fn become_worker(id: WorkerId) {
 
 /// Finds a worker, adding it and those of lower index if they are new.
 fn entry(id: WorkerId) -> Entry {
-    let mut roster = lock(&ROSTER);
+    let mut roster = lock_std(&ROSTER);
     let workers = roster.entry(id.runtime).or_default();
     while workers.len() <= id.index {
         workers.push(Entry { track: new_track(), asleep: Arc::default() });
@@ -97,11 +97,11 @@ pub(super) fn add_runtime(runtime: u64) {
 
 /// Forgets a runtime, and returns its workers.
 pub(super) fn remove_runtime(runtime: u64) -> Vec<Worker> {
-    describe(runtime, &lock(&ROSTER).remove(&runtime).unwrap_or_default()).collect()
+    describe(runtime, &lock_std(&ROSTER).remove(&runtime).unwrap_or_default()).collect()
 }
 
 pub(super) fn all() -> Vec<Worker> {
-    lock(&ROSTER).iter().flat_map(|(&runtime, entries)| describe(runtime, entries)).collect()
+    lock_std(&ROSTER).iter().flat_map(|(&runtime, entries)| describe(runtime, entries)).collect()
 }
 
 fn describe(runtime: u64, entries: &[Entry]) -> impl Iterator<Item = Worker> {
