@@ -71,7 +71,7 @@ impl Worker {
         let status = unsafe { job.poll() };
         // A subscriber may use this crate, so it must not find the body's message to `conclude`.
         let (joining, running) = (self.joining.take(), self.job.take());
-        sink.guard(|| run.map(trace::end));
+        sink.guard(|| drop(run));
         self.joining.set(joining);
         self.job.set(running);
         status

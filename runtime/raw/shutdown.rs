@@ -9,8 +9,6 @@
 //! Whoever starts work from outside a job counts it, fences, and reads the runtime's life. Whoever
 //! advances that life fences, and reads the counts. So work is either refused or waited for.
 
-use std::io::Write;
-
 use crossbeam_utils::CachePadded;
 use parking::Unparker;
 
@@ -265,8 +263,8 @@ impl Shared {
             thread.join().unwrap_or_else(|panic| self.config.on_panic.report(panic));
         }
         self.ending.terminating.lock().take();
-        if first && let Err(error) = trace::runtime_ended(self.id) {
-            let _ = writeln!(std::io::stderr(), "vgjs: {error}");
+        if first {
+            trace::runtime_ended(self.id);
         }
     }
 

@@ -60,23 +60,29 @@ pub(crate) fn runtime_started(runtime: u64) {
 /// Reports that a runtime has ended, and saves the recording if it was the last.
 ///
 /// A recording of the whole run stays on, because the program may build another runtime.
-pub(crate) fn runtime_ended(runtime: u64) -> io::Result<()> {
+pub(crate) fn runtime_ended(runtime: u64) {
     let was_last = {
         let mut recorder = Recorder::lock();
         let workers = workers::remove_runtime(runtime);
         let was_last = LIVE_RUNTIMES.fetch_sub(1, Ordering::Relaxed) == 1;
-        let Some(recording) = recorder.recording() else { return Ok(()) };
+        let Some(recording) = recorder.recording() else { return };
         recording.past_workers.extend(workers);
         was_last
     };
     if !was_last {
-        return Ok(());
+        return;
     }
-    let saved = save(|recorder| match recorder.recording()? {
+    save_or_report(|recorder| match recorder.recording()? {
         recording if recording.whole_run => Some(recording.snapshot()),
         _ => recorder.stop(),
     });
-    saved.transpose().map(drop)
+}
+
+/// [`save`], where there is no caller to give an error to.
+fn save_or_report(take: impl FnOnce(&mut Recorder) -> Option<Snapshot>) {
+    if let Some(Err(error)) = save(take) {
+        file::report(error);
+    }
 }
 
 /// Writes the snapshot that `take` gives, if it gives one.
@@ -109,11 +115,8 @@ impl Drop for SaveAtExit {
         if LIVE_RUNTIMES.load(Ordering::Relaxed) == 0 {
             return;
         }
-        let saved = save(|recorder| {
+        save_or_report(|recorder| {
             recorder.recording().filter(|recording| self.is_main || recording.whole_run).map(|it| it.snapshot())
         });
-        if let Some(Err(error)) = saved {
-            file::report(error);
-        }
     }
 }

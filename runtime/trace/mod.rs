@@ -156,12 +156,6 @@ pub(crate) fn begin(label: Label, cause: Cause, span: &UserSpan) -> Run {
     Run { _slice: slice, _span: span }
 }
 
-/// Reports that the job has returned or suspended.
-#[inline]
-pub(crate) fn end(run: Run) {
-    drop(run);
-}
-
 /// The innermost slice open on the calling worker or, if there is none, the one that ended last. Reads no clock.
 #[inline]
 pub(crate) fn cause() -> Cause {
