@@ -9,23 +9,34 @@ mod items;
 mod share;
 
 pub use items::Items;
-use items::{Piece, Seal, Split};
+use items::Seal;
 use share::Kernel;
 
 use crate::ScopedCoro;
-use crate::raw::Filling;
+use crate::raw::{Chunk, Filling, Placed, Source, View};
+
+trait SendSource: Source<View: View<Item: Send>> + Send {}
+
+impl<S: Source<View: View<Item: Send>> + Send> SendSource for S {}
+
+type Item<S> = <<S as Source>::View as View>::Item;
 
 struct ForEach<F>(F);
 
-impl<P: Piece, F: Fn(P::Item) + Sync> Kernel<P> for ForEach<F> {
+impl<'s, V: View<Item: Send>, F: Fn(V::Item) + Sync> Kernel<'s, V> for ForEach<F> {
     type Output = ();
 
     #[inline]
-    fn run(&self, chunk: P) {
-        chunk.iterate().for_each(&self.0);
+    fn run(&self, chunk: Chunk<'s, V>) {
+        chunk.for_each(&self.0);
     }
 
     fn merge((): (), (): ()) {}
+}
+
+#[crate::coro]
+async fn for_each<S: SendSource, F: Fn(Item<S>) + Send + Sync>(mut source: S, body: F) {
+    share::run(ForEach(body), Chunk::new(&mut source)).grouped().await;
 }
 
 /// A child that calls `body` for each of the [`Items`], in parallel. It may borrow.
@@ -45,34 +56,38 @@ impl<P: Piece, F: Fn(P::Item) + Sync> Kernel<P> for ForEach<F> {
 /// At once, if zipped items differ in length.
 #[track_caller]
 pub fn par_for_each<'a, I: Items + 'a>(items: I, body: impl Fn(I::Item) + Send + Sync + 'a) -> ScopedCoro<'a, ()> {
-    let items = items.into_piece(Seal);
-    let len = items.len();
-    share::run(ForEach(body), items, len, drop).grouped()
+    for_each(items.into_source(Seal), body).grouped()
 }
 
 struct Map<F>(F);
 
-impl<'a, P: Piece, T: Send, F: Fn(P::Item) -> T + Sync> Kernel<(P, Filling<'a, T>)> for Map<F> {
-    type Output = Filling<'a, T>;
+impl<'s, V: View<Item: Send>, T: Send + 's, F: Fn(V::Item) -> T + Sync> Kernel<'s, Placed<V, T>> for Map<F> {
+    type Output = Filling<'s, T>;
 
     #[inline]
-    fn run(&self, (piece, mut room): (P, Filling<'a, T>)) -> Filling<'a, T> {
-        room.extend(piece.iterate().map(&self.0));
-        room
+    fn run(&self, chunk: Chunk<'s, Placed<V, T>>) -> Filling<'s, T> {
+        chunk.fill(&self.0)
     }
 
     #[inline]
-    fn merge(left: Filling<'a, T>, right: Filling<'a, T>) -> Filling<'a, T> {
+    fn merge(left: Filling<'s, T>, right: Filling<'s, T>) -> Filling<'s, T> {
         left.append(right)
     }
 }
 
 #[crate::coro]
-async fn collect<P: Piece, T: Send, F: Fn(P::Item) -> T + Send + Sync>(map: F, piece: P) -> Vec<T> {
-    let (mut values, len) = (Vec::new(), piece.len());
-    let room = Filling::new(&mut values, len);
-    let filled = share::run(Map(map), (piece, room), len, |room| room).grouped().await.map(Filling::finish);
+async fn collect<V: View<Item: Send>, T: Send, F: Fn(V::Item) -> T + Send + Sync>(
+    items: Chunk<'_, V>,
+    map: F,
+) -> Vec<T> {
+    let mut values = Vec::new();
+    let filled = share::run(Map(map), items.placed(&mut values)).grouped().await.map(Filling::finish);
     filled.map(|filled| filled.claim(values)).unwrap_or_default()
+}
+
+#[crate::coro]
+async fn map_all<S: SendSource, T: Send, F: Fn(Item<S>) -> T + Send + Sync>(mut source: S, map: F) -> Vec<T> {
+    collect(Chunk::new(&mut source), map).grouped().await
 }
 
 /// A child that gives what `map` makes of each of the [`Items`], in order. It may borrow.
@@ -93,53 +108,21 @@ pub fn par_map<'a, I: Items + 'a, T: Send + 'a>(
     items: I,
     map: impl Fn(I::Item) -> T + Send + Sync + 'a,
 ) -> ScopedCoro<'a, Vec<T>> {
-    collect(map, items.into_piece(Seal)).grouped()
-}
-
-/// Items in groups of `size`, of which the last may be shorter.
-struct Groups<P> {
-    items: P,
-    size: usize,
-}
-
-impl<P: Piece> Split for Groups<P> {
-    #[inline]
-    fn split_at(self, index: usize) -> (Self, Self) {
-        let (middle, size) = ((index * self.size).min(self.items.len()), self.size);
-        let (left, right) = self.items.split_at(middle);
-        (Self { items: left, size }, Self { items: right, size })
-    }
-}
-
-impl<P: Piece> Piece for Groups<P> {
-    type Item = P;
-
-    fn len(&self) -> usize {
-        self.items.len().div_ceil(self.size)
-    }
-
-    #[inline(always)]
-    fn iterate(self) -> impl Iterator<Item = P> {
-        let mut rest = Some(self);
-        std::iter::from_fn(move || {
-            let (first, others) = rest.take().filter(|rest| rest.items.len() > 0)?.split_at(1);
-            rest = Some(others);
-            Some(first.items)
-        })
-    }
+    map_all(items.into_source(Seal), map).grouped()
 }
 
 #[crate::coro]
-async fn reduce<P: Piece, T: Send, I, M, C>(items: P, identity: I, map: M, combine: C) -> T
+async fn reduce<S: SendSource, T: Send, I, M, C>(mut source: S, identity: I, map: M, combine: C) -> T
 where
     I: Fn() -> T + Send + Sync,
-    M: Fn(P::Item) -> T + Send + Sync,
+    M: Fn(Item<S>) -> T + Send + Sync,
     C: Fn(T, T) -> T + Send + Sync,
 {
-    // Enough groups for many workers, yet long enough to vectorise.
+    let items = Chunk::new(&mut source);
+    // Enough groups for many workers, and of a length that leaves a vectorised loop no remainder.
     let size = items.len().div_ceil((items.len() / 1024).clamp(64, 1024)).max(1);
-    let fold = |group: P| group.iterate().map(&map).fold(identity(), &combine);
-    let groups = collect(fold, Groups { items, size }).grouped().await;
+    let size = if size > 64 { size.next_multiple_of(32) } else { size };
+    let groups = collect(items.groups(size), |group| group.map(&map).fold(identity(), &combine)).grouped().await;
     groups.into_iter().reduce(&combine).unwrap_or_else(&identity)
 }
 
@@ -164,5 +147,5 @@ pub fn par_reduce<'a, I: Items + 'a, T: Send + 'a>(
     map: impl Fn(I::Item) -> T + Send + Sync + 'a,
     combine: impl Fn(T, T) -> T + Send + Sync + 'a,
 ) -> ScopedCoro<'a, T> {
-    reduce(items.into_piece(Seal), identity, map, combine).grouped()
+    reduce(items.into_source(Seal), identity, map, combine).grouped()
 }

@@ -8,8 +8,17 @@ const HAS_CLOCK: bool = cfg!(not(any(loom, all(target_family = "wasm", target_os
 
 /// The time, where there is a clock.
 #[inline]
-pub(crate) fn now() -> Option<Instant> {
+fn now() -> Option<Instant> {
     HAS_CLOCK.then(Instant::now)
+}
+
+/// False, at once, where there is no clock.
+pub(crate) fn spin_for(span: Duration) -> bool {
+    let Some(start) = now() else { return false };
+    while start.elapsed() < span {
+        std::hint::spin_loop();
+    }
+    true
 }
 
 /// Measures how long a condition has held.

@@ -47,7 +47,7 @@ impl Blocker {
     #[inline(always)]
     pub(super) fn new(runtime: &Shared, outer: TreeRef) -> Self {
         Self {
-            header: Header::new(&VTABLE, BLOCKER | CLOSURE | VISIBLE, None),
+            header: Header::new(&VTABLE, BLOCKER | CLOSURE | VISIBLE),
             unparker: UnsafeCell::new(MaybeUninit::uninit()),
             tree: Tree::shield(outer, runtime),
         }

@@ -8,7 +8,7 @@ use std::pin::Pin;
 use std::ptr::NonNull;
 use std::task::{Context, Poll};
 
-use super::extra::Extra;
+use super::child::Child;
 use super::job::{EMPTY, Header, Job, Status, Vtable, payload};
 use super::panic::Payload;
 use super::{memory, waker};
@@ -86,28 +86,27 @@ impl<R: Run<B>, B> Body<R, B> {
     #[inline(always)]
     #[track_caller]
     pub(super) fn job(body: B, kind: u64) -> Job {
-        let (block, extra) = if watch::tracing_bits() | memory::chosen_allocator_bits() != 0 {
-            allocate_with_extra(Self::VTABLE, Location::caller())
-        } else {
-            (memory::allocate(Self::CLASS, Self::LAYOUT), None)
-        };
+        // Nothing before the write unwinds, so the compiler builds the body in its block, and copies none of
+        // the state that a coroutine has yet to use.
+        let is_rare = watch::tracing_bits() | memory::chosen_allocator_bits() != 0;
+        let block =
+            if is_rare { allocate_as_chosen(Self::VTABLE) } else { memory::allocate(Self::CLASS, Self::LAYOUT) };
         // SAFETY: the block is fresh, and laid out as a `Memory`.
-        unsafe { Self::write(block.cast().as_ptr(), body, kind, extra) }
+        let job = unsafe { Self::write(block.cast().as_ptr(), body, kind) };
+        if is_rare {
+            record_making(job, Location::caller());
+        }
+        job
     }
 
     /// # Safety
     /// `memory` is valid for writes, and for as long as the job is used.
     #[inline(always)]
-    pub(super) unsafe fn write(
-        memory: *mut Memory<B, R::Output>,
-        body: B,
-        kind: u64,
-        extra: Option<NonNull<Extra>>,
-    ) -> Job {
+    pub(super) unsafe fn write(memory: *mut Memory<B, R::Output>, body: B, kind: u64) -> Job {
         // SAFETY: the caller's promise.
         unsafe {
             let job = Job::from_ptr(memory.cast());
-            job.as_ptr().write(Header::new(Self::VTABLE, kind, extra));
+            job.as_ptr().write(Header::new(Self::VTABLE, kind));
             payload::<B>(job).write(body);
             job
         }
@@ -133,16 +132,25 @@ unsafe fn drop_payload<T>(job: Job) {
     unsafe { payload::<T>(job).drop_in_place() }
 }
 
+/// Never unwinds, as its ABI tells the compiler.
 #[cold]
-fn allocate_with_extra(vtable: &Vtable, origin: &'static Location<'static>) -> (NonNull<u8>, Option<NonNull<Extra>>) {
-    let allocator = memory::chosen_allocator();
-    let extra = Extra::for_new_job(origin, allocator);
-    let block = match allocator {
+extern "C" fn allocate_as_chosen(vtable: &Vtable) -> NonNull<u8> {
+    match memory::chosen_allocator() {
         // SAFETY: the size is not zero.
         Some(allocator) => memory::checked(unsafe { allocator.alloc(vtable.layout) }, vtable.layout),
         None => memory::allocate(vtable.class, vtable.layout),
-    };
-    (block, Some(extra))
+    }
+}
+
+/// For a job that has just been made while tracing, or with an allocator. Drops it if a subscriber panics.
+#[cold]
+fn record_making(job: Job, origin: &'static Location<'static>) {
+    let extra = job.ensure_extra();
+    extra.allocator.set(memory::chosen_allocator());
+    // SAFETY: the caller owns the job, and has not started it.
+    let owned = unsafe { Child::<()>::from_job(job) };
+    extra.set_maker(origin);
+    owned.into_job();
 }
 
 #[cold]

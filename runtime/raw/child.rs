@@ -109,6 +109,12 @@ impl<T> Child<T> {
         self.job
     }
 
+    /// # Safety
+    /// The caller owns `job`, which is unstarted, and does not take its output unless that is a `T`.
+    pub(super) unsafe fn from_job(job: Job) -> Self {
+        Self { job, output: PhantomData }
+    }
+
     /// Passes ownership to the caller.
     #[inline(always)]
     pub(super) fn into_job(self) -> Job {

@@ -153,7 +153,7 @@ pub(super) struct Extra {
     pub(super) is_vital: Cell<bool>,
     /// How often the job has polled something whose result was cancelled along with it.
     pub(super) doomed_polls: Cell<u16>,
-    pub(super) allocator: Option<Allocator>,
+    pub(super) allocator: Cell<Option<Allocator>>,
     pub(super) continuations: Chain,
     pub(super) pending: Pending,
     panic: AtomicPtr<Panic>,
@@ -164,8 +164,7 @@ pub(super) struct Extra {
 }
 
 impl Extra {
-    #[inline]
-    fn new(origin: Option<&'static Location<'static>>, span: UserSpan, allocator: Option<Allocator>) -> NonNull<Self> {
+    pub(super) fn boxed() -> NonNull<Self> {
         memory::boxed(|| Self {
             options: Cell::default(),
             stage: Cell::new(Stage::Live),
@@ -173,30 +172,29 @@ impl Extra {
             has_orphan: Cell::new(false),
             is_vital: Cell::new(false),
             doomed_polls: Cell::new(0),
-            allocator,
+            allocator: Cell::new(None),
             continuations: Chain::default(),
             pending: Pending { shared: AtomicU64::new(Pending::BIAS), added_by_holder: Cell::new(0) },
             panic: AtomicPtr::new(ptr::null_mut()),
-            origin: Cell::new(origin),
-            span: Cell::new(span),
+            origin: Cell::new(None),
+            span: Cell::default(),
             cause: Cell::default(),
         })
     }
 
-    pub(super) fn boxed() -> NonNull<Self> {
-        Self::new(None, UserSpan::default(), None)
-    }
-
-    /// For a job that is made while tracing, or with an allocator. What a group makes on the user's
-    /// behalf counts as made where the group was.
-    pub(super) fn for_new_job(origin: &'static Location<'static>, allocator: Option<Allocator>) -> NonNull<Self> {
+    /// Records where a new job was made. What a group makes on the user's behalf counts as made where
+    /// the group was.
+    pub(super) fn set_maker(&self, origin: &'static Location<'static>) {
+        self.origin.set(Some(origin));
         if !watch::tracing() {
-            return Self::new(Some(origin), UserSpan::default(), allocator);
+            return;
         }
-        let worker = Worker::current();
-        match worker.and_then(|worker| worker.job.get()).filter(|job| !job.is(VISIBLE)).and_then(Job::extra) {
-            Some(group) => Self::new(group.origin.get(), group.with_span(UserSpan::clone), allocator),
-            None => Self::new(Some(origin), UserSpan::current(), allocator),
+        match Worker::in_job().map(|(_, job)| job).filter(|job| !job.is(VISIBLE)).and_then(Job::extra) {
+            Some(group) => {
+                self.origin.set(group.origin.get());
+                self.span.set(group.with_span(UserSpan::clone));
+            }
+            None => self.span.set(UserSpan::current()),
         }
     }
 

@@ -114,11 +114,11 @@ pub(super) struct Header {
 
 impl Header {
     #[inline(always)]
-    pub(super) fn new(vtable: &'static Vtable, state: u64, extra: Option<NonNull<Extra>>) -> Self {
+    pub(super) fn new(vtable: &'static Vtable, state: u64) -> Self {
         Self {
             vtable,
             state: AtomicU64::new(state),
-            extra: Cell::new(extra),
+            extra: Cell::new(None),
             awaited: AtomicI32::new(0),
             list_key: Cell::new(0),
             parent: Cell::new(MaybeUninit::uninit()),
@@ -277,7 +277,7 @@ impl Job {
                 Root::free(self.tree());
             }
             let Some(extra) = self.header().extra.get() else { return self.free_plain() };
-            match extra.as_ref().allocator {
+            match extra.as_ref().allocator.get() {
                 Some(allocator) => allocator.dealloc(self.as_ptr().cast(), self.header().vtable.layout),
                 None => self.free_plain(),
             }

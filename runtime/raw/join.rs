@@ -51,7 +51,7 @@ fn join_closures<RA, RB: Send, B: FnOnce() -> RB + Send>(
     let parent = blocker.start();
     let mut memory = MaybeUninit::<Memory<B, RB>>::uninit();
     // SAFETY: nothing below returns or unwinds before the job has been taken back or has finished.
-    let second = unsafe { Body::<AsClosure, B>::write(memory.as_mut_ptr(), b, VISIBLE | CLOSURE, None) };
+    let second = unsafe { Body::<AsClosure, B>::write(memory.as_mut_ptr(), b, VISIBLE | CLOSURE) };
     second.adopt(Some(parent), parent.tree());
     worker.push(Entry::single(second));
 

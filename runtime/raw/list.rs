@@ -4,15 +4,19 @@
 use std::mem::MaybeUninit;
 
 use super::child::{Child, Erase, Kind, Parts};
+use super::chunk::Chunk;
+use super::filling::Filling;
 use super::fork::Wait;
 use super::grammar::{LocalChildren, group};
+use super::items::{Moved, Start};
 use super::job::Job;
 use super::memory;
-use super::slices::{Draining, Filling};
 use crate::watch;
 
 /// The most members that are forked side by side.
 const HANDFUL: usize = 16;
+
+type Members<'a, C> = Chunk<'a, Start<C, Moved>>;
 
 /// The jobs of a `Vec` of children.
 pub enum List<P: Parts> {
@@ -44,7 +48,7 @@ impl<P: Parts> List<P> {
         let owner = async move {
             let mut outputs = Vec::new();
             let room = Filling::new(&mut outputs, members.len());
-            let whole = piece(Draining::new(&mut members), room, erase);
+            let whole = piece(Chunk::new(&mut members), room, erase);
             // SAFETY: it is awaited directly in this job's body.
             let filled = unsafe { Wait::new(whole) }.await;
             filled.finish().claim(outputs)
@@ -64,7 +68,7 @@ impl<P: Parts> List<P> {
 
 /// A job that runs the members and stores their outputs. The vectors belong to an ancestor.
 fn piece<'a, M, C: LocalChildren<M>>(
-    members: Draining<'a, C>,
+    members: Members<'a, C>,
     room: Filling<'a, C::Output>,
     erase: Erase,
 ) -> Child<Filling<'a, C::Output>> {
@@ -84,7 +88,7 @@ fn piece<'a, M, C: LocalChildren<M>>(
 /// A function, like [`Handful::new`], so that its variables take no room in the waiting job.
 #[inline]
 fn halves<'a, M, C: LocalChildren<M>>(
-    members: Draining<'a, C>,
+    members: Members<'a, C>,
     mut room: Filling<'a, C::Output>,
     erase: Erase,
 ) -> [Child<Filling<'a, C::Output>>; 2] {
@@ -104,12 +108,12 @@ struct Handful<'a, P: Parts> {
 impl<'a, P: Parts> Handful<'a, P> {
     #[inline(always)]
     fn new<M, C: LocalChildren<M, Parts = P>>(
-        mut members: Draining<'a, C>,
+        members: Members<'a, C>,
         room: Filling<'a, P::Output>,
         erase: Erase,
     ) -> Self {
         let mut handful = Self { len: 0, parts: [const { MaybeUninit::uninit() }; HANDFUL], room };
-        while let Some(member) = members.next() {
+        for member in members {
             handful.parts[handful.len].write(member.into_parts(erase));
             handful.len += 1;
         }

@@ -60,7 +60,12 @@ pub(crate) fn choose(allocator: Option<Allocator>) -> Choice {
 }
 
 pub(super) fn checked(block: *mut u8, layout: Layout) -> NonNull<u8> {
-    NonNull::new(block).unwrap_or_else(|| handle_alloc_error(layout))
+    /// Never unwinds, as its ABI tells the compiler.
+    #[cold]
+    extern "C" fn out_of_memory(layout: &Layout) -> ! {
+        handle_alloc_error(*layout)
+    }
+    NonNull::new(block).unwrap_or_else(|| out_of_memory(&layout))
 }
 
 /// Takes a block for `layout`, whose size is not zero and whose class is `class`.
@@ -208,9 +213,10 @@ mod cache {
         }
     }
 
+    /// Never unwinds, as its ABI tells the compiler.
     #[cold]
     #[inline(never)]
-    fn take_from_empty(class: usize) -> Block {
+    extern "C" fn take_from_empty(class: usize) -> Block {
         let batch = batch(class);
         STACKS.with(|stacks| {
             stacks[class].change(|blocks| {

@@ -4,7 +4,8 @@
 //! | Files | Their job |
 //! |---|---|
 //! | `job`, `body`, `extra`, `waker`, `panic`, `memory`, `depot` | what a job is made of |
-//! | `child`, `grammar`, `list`, `slices` | turning children into jobs |
+//! | `child`, `grammar`, `list` | turning children into jobs |
+//! | `items`, `chunk`, `span`, `filling` | sharing out the items of a loop or vector, and gathering their values |
 //! | `fork`, `start`, `fiber` | starting jobs |
 //! | `route`, `deque`, `turns`, `strand`, `work`, `steal` | queueing jobs, and choosing the next |
 //! | `run`, `finish` | running and finishing one |
@@ -18,16 +19,19 @@ mod blocked;
 mod blocker;
 mod body;
 mod child;
+mod chunk;
 pub(crate) mod current;
 #[cfg(pooled)]
 mod depot;
 mod deque;
 mod extra;
 pub(crate) mod fiber;
+mod filling;
 mod finish;
 mod fork;
 mod grammar;
 mod hosted;
+mod items;
 mod job;
 mod join;
 mod kin;
@@ -43,7 +47,7 @@ mod scope;
 mod seat;
 mod shared;
 mod shutdown;
-mod slices;
+mod span;
 mod start;
 mod steal;
 mod strand;
@@ -56,16 +60,18 @@ mod worker;
 
 pub(crate) use blocker::Meanwhile;
 pub(crate) use child::{Child, Erase, Kind, for_each_tuple, inherit};
+pub(crate) use chunk::{Back, Chunk, Front, Placed, Share};
 pub(crate) use extra::Options;
+pub(crate) use filling::Filling;
 pub(crate) use fork::Wait;
 pub use grammar::{Children, LocalChildren, Token};
 pub(crate) use grammar::{Sendable, Unsendable, inspect_as};
+pub(crate) use items::{Source, View};
 pub(crate) use join::join;
 pub(crate) use list::List;
 pub(crate) use memory::choose as choose_allocator;
 pub(crate) use root::{Failure, RawHandle};
 pub use scope::Scope;
 pub(crate) use shared::{Config, Shared};
-pub(crate) use slices::{Filling, Portion};
 pub(crate) use start::continuation;
 pub use worker::WorkerStats;

@@ -1,0 +1,250 @@
+//! Owning a part of a source's items, so that different workers can have different parts.
+
+use std::marker::PhantomData;
+use std::mem;
+use std::ops::Range;
+
+use super::filling::Filling;
+use super::items::{Source, View};
+use super::span::{Cursor, Span};
+
+/// Owns some neighbouring items of a source.
+pub(crate) struct Chunk<'s, V: View> {
+    view: V,
+    len: usize,
+    source: PhantomData<&'s ()>,
+}
+
+// SAFETY: it owns its items, which are `Send`, and reaches no others.
+unsafe impl<V: View<Item: Send>> Send for Chunk<'_, V> {}
+
+impl<'s, V: View> Chunk<'s, V> {
+    #[inline]
+    pub(crate) fn new(source: &'s mut impl Source<View = V>) -> Self {
+        let (view, len) = source.release();
+        Self { view, len, source: PhantomData }
+    }
+
+    /// # Safety
+    /// The caller owns these items of the view, which is valid for `'s`, and gives them up.
+    #[inline(always)]
+    unsafe fn of(view: V, Range { start, end }: Range<usize>) -> Self {
+        // SAFETY: the caller's promise.
+        Self { view: unsafe { view.skip(start) }, len: end - start, source: PhantomData }
+    }
+
+    /// # Safety
+    /// The chunk is not empty.
+    #[inline(always)]
+    unsafe fn take_first(&mut self) -> V::Item {
+        self.len -= 1;
+        // SAFETY: there was a first item, and it leaves the chunk here.
+        unsafe {
+            let rest = self.view.skip(1);
+            mem::replace(&mut self.view, rest).first()
+        }
+    }
+
+    /// Passes the items to the caller.
+    #[inline(always)]
+    fn release(&mut self) -> (V, usize) {
+        (self.view, mem::take(&mut self.len))
+    }
+
+    #[inline]
+    pub(super) fn split_at(mut self, index: usize) -> (Self, Self) {
+        assert!(index <= self.len);
+        let (view, len) = self.release();
+        // SAFETY: each item is in one of the two.
+        unsafe { (Self::of(view, 0..index), Self::of(view, index..len)) }
+    }
+
+    /// The items in groups of `size`, of which the last may be shorter.
+    #[inline]
+    pub(crate) fn groups(mut self, size: usize) -> Chunk<'s, Groups<'s, V>> {
+        let count = self.len.div_ceil(size);
+        let (view, items) = self.release();
+        // SAFETY: each item is in one group.
+        unsafe { Chunk::of(Groups { view, items, size, source: PhantomData }, 0..count) }
+    }
+
+    /// Gives each item a place in an empty vector, for [`Chunk::fill`].
+    #[inline]
+    pub(crate) fn placed<T: Send>(mut self, vector: &'s mut Vec<T>) -> Chunk<'s, Placed<V, T>> {
+        assert!(vector.is_empty());
+        vector.reserve_exact(self.len);
+        let (view, len) = self.release();
+        // SAFETY: the items are the same, and the vector has room for them.
+        unsafe { Chunk::of(Placed(view, vector.as_mut_ptr()), 0..len) }
+    }
+}
+
+impl<'s, V: View, T> Chunk<'s, Placed<V, T>> {
+    /// Writes what `map` makes of each item into its place.
+    #[inline(always)]
+    pub(crate) fn fill(self, map: impl Fn(V::Item) -> T) -> Filling<'s, T> {
+        // SAFETY: these places go with the items, and the vector is borrowed for `'s`.
+        let mut room = unsafe { Filling::at(self.view.1, self.len) };
+        room.extend(self.map(map));
+        room
+    }
+}
+
+impl<V: View> Iterator for Chunk<'_, V> {
+    type Item = V::Item;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<V::Item> {
+        // SAFETY: there is one.
+        (self.len != 0).then(|| unsafe { self.take_first() })
+    }
+
+    /// Without the `Option` of `next`, whose test keeps the compiler from vectorising.
+    #[inline(always)]
+    fn fold<B, F: FnMut(B, V::Item) -> B>(mut self, mut folded: B, mut fold: F) -> B {
+        while self.len != 0 {
+            // SAFETY: there is one.
+            folded = fold(folded, unsafe { self.take_first() });
+        }
+        folded
+    }
+
+    #[inline(always)]
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        (self.len, Some(self.len))
+    }
+}
+
+impl<V: View> ExactSizeIterator for Chunk<'_, V> {}
+
+impl<V: View> Drop for Chunk<'_, V> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        if mem::needs_drop::<V::Item>() && self.len != 0 {
+            let (view, len) = self.release();
+            // SAFETY: the items move to a new chunk, which drops the rest if a destructor panics.
+            unsafe { Self::of(view, 0..len) }.for_each(drop);
+        }
+    }
+}
+
+/// See [`Chunk::groups`].
+#[derive(Clone, Copy)]
+pub(crate) struct Groups<'s, V> {
+    view: V,
+    /// In this group and those after it.
+    items: usize,
+    size: usize,
+    source: PhantomData<&'s ()>,
+}
+
+impl<'s, V: View> View for Groups<'s, V> {
+    type Item = Chunk<'s, V>;
+
+    #[inline(always)]
+    unsafe fn first(self) -> Chunk<'s, V> {
+        // SAFETY: whoever owns a group owns its items.
+        unsafe { Chunk::of(self.view, 0..self.size.min(self.items)) }
+    }
+
+    #[inline(always)]
+    unsafe fn skip(self, count: usize) -> Self {
+        let skipped = count.saturating_mul(self.size).min(self.items);
+        // SAFETY: there are that many.
+        Self { view: unsafe { self.view.skip(skipped) }, items: self.items - skipped, ..self }
+    }
+}
+
+/// See [`Chunk::placed`], which makes sure that `T` is `Send`.
+pub(crate) struct Placed<V, T>(V, *mut T);
+
+impl<V: Copy, T> Clone for Placed<V, T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<V: Copy, T> Copy for Placed<V, T> {}
+
+impl<V: View, T> View for Placed<V, T> {
+    type Item = V::Item;
+
+    #[inline(always)]
+    unsafe fn first(self) -> V::Item {
+        // SAFETY: the caller's promise.
+        unsafe { self.0.first() }
+    }
+
+    #[inline(always)]
+    unsafe fn skip(self, count: usize) -> Self {
+        // SAFETY: the caller's promise, and there is a place for each item.
+        unsafe { Self(self.0.skip(count), self.1.add(count)) }
+    }
+}
+
+/// A chunk that one worker takes from the front, and others from the back.
+pub(crate) struct Share<'s, V: View> {
+    back: Back<'s, V>,
+    cursor: Cursor,
+}
+
+/// The thieves' side of a [`Share`].
+pub(crate) struct Back<'s, V> {
+    span: Span,
+    view: V,
+    source: PhantomData<&'s ()>,
+}
+
+// SAFETY: as for a chunk. The span gives each index to one caller.
+unsafe impl<V: View<Item: Send>> Send for Back<'_, V> {}
+// SAFETY: as above.
+unsafe impl<V: View<Item: Send>> Sync for Back<'_, V> {}
+
+/// The owner's side of a [`Share`].
+pub(crate) struct Front<'a, 's, V>(&'a Back<'s, V>, &'a mut Cursor);
+
+impl<'s, V: View> Share<'s, V> {
+    #[inline(always)]
+    pub(crate) fn new(mut items: Chunk<'s, V>, were_stolen: bool) -> Self {
+        let (view, len) = items.release();
+        let (span, cursor) = Span::new(len, were_stolen);
+        Self { back: Back { span, view, source: PhantomData }, cursor }
+    }
+
+    #[inline(always)]
+    pub(crate) fn sides(&mut self) -> (Front<'_, 's, V>, &Back<'s, V>) {
+        (Front(&self.back, &mut self.cursor), &self.back)
+    }
+}
+
+impl<V: View> Drop for Share<'_, V> {
+    #[inline]
+    fn drop(&mut self) {
+        // SAFETY: nobody has taken these, and with both sides gone nobody is taking any.
+        drop(unsafe { Chunk::of(self.back.view, self.back.span.left()) });
+    }
+}
+
+impl<'s, V: View> Front<'_, 's, V> {
+    /// At most `step` items, which is not zero.
+    #[inline(always)]
+    pub(crate) fn claim(&mut self, step: usize) -> Option<Chunk<'s, V>> {
+        // SAFETY: the span gives each index once, since this is its one cursor.
+        self.0.span.claim(self.1, step).map(|indices| unsafe { Chunk::of(self.0.view, indices) })
+    }
+}
+
+impl<'s, V: View> Back<'s, V> {
+    /// About how many items nobody has taken.
+    #[inline]
+    pub(crate) fn left(&self) -> usize {
+        self.span.left().size_hint().0
+    }
+
+    /// Takes up to half of them.
+    #[inline]
+    pub(crate) fn steal(&self) -> Option<Chunk<'s, V>> {
+        // SAFETY: the span gives each index once.
+        self.span.steal().map(|indices| unsafe { Chunk::of(self.view, indices) })
+    }
+}

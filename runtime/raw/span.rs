@@ -1,0 +1,117 @@
+//! A run of indices that one worker takes from the front, and others take from the back.
+//!
+//! ```text
+//!   claimed | window: the owner's | public: under the lock | stolen
+//!         front                 split                     end
+//! ```
+//!
+//! A lock for each claim would cost a short loop more than its items do. So until a thief first comes, the
+//! owner opens a *window* under the lock, and claims inside it with a plain store, after which it reads
+//! `robbed`. A thief sets that flag, and the owner's next claim gives the window back. If the owner is
+//! stuck in a long item, the thief takes the window back for it, as in the [`deque`](super::deque): after a
+//! process-wide fence, either the thief sees the owner's `front`, or the owner sees the flag.
+
+use std::ops::Range;
+
+use super::steal::BEFORE_EXPOSING;
+use crate::pool::Timer;
+use crate::sync::Lock;
+use crate::sync::atomic::Ordering::Relaxed;
+use crate::sync::atomic::{AtomicBool, AtomicUsize};
+
+/// Relaxed throughout: the lock and the fences order the claims, and nothing else is handed over here.
+pub(super) struct Span {
+    /// Written by the owner.
+    front: AtomicUsize,
+    /// This and `robbed` are written under the lock.
+    end: AtomicUsize,
+    robbed: AtomicBool,
+    split: Lock<usize>,
+}
+
+/// The owner's memory of a [`Span`], of which there is one.
+pub(super) struct Cursor {
+    front: usize,
+    /// As they were when the owner last had the lock. Others only lower them.
+    split: usize,
+    end: usize,
+}
+
+impl Span {
+    /// Indices that were stolen get no window, since more thieves are likely to follow.
+    #[inline]
+    pub(super) fn new(len: usize, were_stolen: bool) -> (Self, Cursor) {
+        let span = Self {
+            front: AtomicUsize::new(0),
+            end: AtomicUsize::new(len),
+            robbed: AtomicBool::new(were_stolen),
+            split: Lock::new(0),
+        };
+        (span, Cursor { front: 0, split: 0, end: len })
+    }
+
+    /// What nobody has taken. Exact only if nobody is taking any.
+    #[inline]
+    pub(super) fn left(&self) -> Range<usize> {
+        self.front.load(Relaxed)..self.end.load(Relaxed)
+    }
+
+    /// The owner's next indices: at most `step`, which is not zero.
+    #[inline(always)]
+    pub(super) fn claim(&self, cursor: &mut Cursor, step: usize) -> Option<Range<usize>> {
+        let start = cursor.front;
+        if step <= cursor.split - start {
+            self.front.store(start + step, Relaxed);
+            membarrier2::light();
+            if !self.robbed.load(Relaxed) {
+                cursor.front = start + step;
+                return Some(start..start + step);
+            }
+        } else if start == cursor.end {
+            return None;
+        }
+        *cursor = self.claim_locked(start, step);
+        (cursor.front != start).then_some(start..cursor.front)
+    }
+
+    #[inline]
+    fn claim_locked(&self, start: usize, step: usize) -> Cursor {
+        let mut split = self.split.lock();
+        let end = self.end.load(Relaxed);
+        let left = end - start;
+        let (count, window) = if self.robbed.load(Relaxed) {
+            // Claims shrink towards the end, so that the workers finish together.
+            (step.min(left / 2).max(1).min(left), 0)
+        } else {
+            // The first claim opens none, so a loop of costly items is shared before it has one. A quarter
+            // stays public, so a late thief has work until the owner gives the window back.
+            (step.min(left), if start == 0 { 0 } else { left - left / 4 })
+        };
+        *split = start + count.max(window);
+        self.front.store(start + count, Relaxed);
+        Cursor { front: start + count, split: *split, end }
+    }
+
+    /// Takes up to the back half of what is left. `None` only if the owner has claimed, or is claiming, the rest.
+    pub(super) fn steal(&self) -> Option<Range<usize>> {
+        let waiting = Timer::default();
+        while !self.left().is_empty() {
+            let mut split = self.split.lock();
+            self.robbed.store(true, Relaxed);
+            let end = self.end.load(Relaxed);
+            if *split == end && self.front.load(Relaxed) < end && waiting.has_run_for(BEFORE_EXPOSING) {
+                membarrier2::heavy();
+                *split = self.front.load(Relaxed).min(end);
+            }
+            // A stale `front` only makes this too much, and `split` bounds it.
+            let start = (*split).max(end - end.saturating_sub(self.front.load(Relaxed)).div_ceil(2));
+            if start < end {
+                self.end.store(start, Relaxed);
+                return Some(start..end);
+            }
+            drop(split);
+            std::hint::spin_loop();
+        }
+        None
+    }
+}
