@@ -8,7 +8,7 @@
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
-use crate::pool;
+use crate::pool::{self, Temper};
 use crate::raw::{Back, Chunk, Front, Share, View, current};
 
 /// No chunk is longer than this part of a worker's share, which bounds what a slow one can hide.
@@ -16,8 +16,6 @@ const CHUNKS_PER_WORKER: usize = 8;
 /// Nor longer than this, so that cancelling and urgent work do not wait long.
 const LONGEST_CHUNK: usize = 1 << 15;
 
-/// Less work than this is done sooner than its data can move to another core's cache.
-const WORTH_HELPING: Duration = Duration::from_micros(2);
 /// How long the first helper watches a loop to learn its pace: two chunks of one that is just worth helping.
 const GLIMPSE: Duration = Duration::from_nanos(250);
 
@@ -103,7 +101,7 @@ impl<K> Plan<K> {
         }
         let after = left();
         let expected = GLIMPSE.as_secs_f32() * after as f32 / before.saturating_sub(after) as f32;
-        if expected < WORTH_HELPING.as_secs_f32() {
+        if expected < Temper::WORTH_STEALING.as_secs_f32() {
             pool::spin_for(Duration::from_secs_f32(expected));
             current::regret_steal();
         }

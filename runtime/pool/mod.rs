@@ -7,6 +7,6 @@ mod priority;
 mod sleep;
 
 pub(crate) use backlog::{Backlog, Contents, Queue, Shelf, position_from_ends};
-pub(crate) use patience::{Cores, Spin, Timer, spin_for};
+pub(crate) use patience::{Cores, Spin, Temper, Timer, spin_for};
 pub use priority::Priority;
 pub(crate) use sleep::{Sleep, Sleeper};

@@ -63,13 +63,15 @@ pub(crate) enum Cores {
 pub(crate) struct Spin {
     /// When the thread last saw anything happen, and when it last offered its core.
     times: Option<(Instant, Instant)>,
+    /// When the last pause began.
+    paused: Option<Instant>,
     interval: Duration,
     cores: Cores,
 }
 
 impl Spin {
-    /// A few times what it costs to wake a thread, so that gaps within a frame wake nobody.
-    const LIMIT: Duration = Duration::from_micros(40);
+    /// About what it costs to wake a thread from a deep sleep, so that gaps within a frame wake nobody.
+    const LIMIT: Duration = Duration::from_micros(20);
     /// About one cache miss: looking more often would learn nothing.
     const SHORTEST: Duration = Duration::from_nanos(150);
     const LONGEST: Duration = Duration::from_micros(5);
@@ -77,12 +79,13 @@ impl Spin {
     const YIELD_EVERY: Duration = Duration::from_micros(8);
 
     pub(crate) fn new(cores: Cores) -> Self {
-        Self { times: None, interval: Self::SHORTEST, cores }
+        Self { times: None, paused: None, interval: Self::SHORTEST, cores }
     }
 
     /// Pauses until it is time to look again, or until `stop`. False when it is time to sleep.
     pub(crate) fn pause(&mut self, stop: impl Fn() -> bool) -> bool {
         let Some(now) = now() else { return false };
+        self.paused = Some(now);
         let (active, yielded) = self.times.get_or_insert((now, now));
         if now - *active > Self::LIMIT {
             return false;
@@ -99,14 +102,14 @@ impl Spin {
         true
     }
 
+    /// Whether there has been an earlier look to compare this one with.
+    pub(crate) fn has_paused(&self) -> bool {
+        self.paused.is_some()
+    }
+
     /// Looks less often from now on: each look costs the thread that is looked at a cache miss.
     pub(crate) fn back_off(&mut self) {
         self.interval = (self.interval * 2).min(Self::LONGEST);
-    }
-
-    /// Looks as seldom as it ever does.
-    pub(crate) fn back_off_fully(&mut self) {
-        self.interval = Self::LONGEST;
     }
 
     /// Puts sleep off, because work keeps appearing and each piece would wake a sleeper.
@@ -114,5 +117,49 @@ impl Spin {
         if let (Some((active, yielded)), false) = (&mut self.times, self.cores == Cores::Crowded) {
             *active = *yielded;
         }
+    }
+}
+
+/// What a thief has learnt from its steals.
+///
+/// Work that its owner soon takes back is not worth the cache misses of moving it, so a thief wants to see an offer
+/// twice. But the first offer after a lull is most often a frame's next phase, which ends as much later as the thief
+/// joins it. So that one is taken at first sight, until doing so has not paid.
+#[derive(Default)]
+pub(crate) struct Temper {
+    wary: Cell<bool>,
+    regrets: Cell<bool>,
+    /// When it last stole, and whether at first sight.
+    last: Cell<Option<(Instant, bool)>>,
+}
+
+impl Temper {
+    /// Less work than this is done sooner than it can move to another core.
+    pub(crate) const WORTH_STEALING: Duration = Duration::from_micros(2);
+
+    /// Called when the thief has run out of work, to judge its last steal.
+    pub(crate) fn review(&self, spin: &mut Spin) {
+        if let Some((time, at_first_sight)) = self.last.take() {
+            let paid = time.elapsed() >= Self::WORTH_STEALING;
+            self.wary.set(!paid && (at_first_sight || self.wary.get()));
+        }
+        if self.regrets.take() {
+            self.wary.set(true);
+            spin.interval = Spin::LONGEST;
+        }
+    }
+
+    /// Whether it would take an offer that follows a look at nothing.
+    pub(crate) fn is_eager(&self, spin: &Spin) -> bool {
+        !self.wary.get() && spin.has_paused() && spin.interval == Spin::SHORTEST
+    }
+
+    pub(crate) fn note_steal(&self, spin: &Spin, at_first_sight: bool) {
+        self.last.set(spin.paused.map(|time| (time, at_first_sight)));
+    }
+
+    /// What it has stolen was not worth it, however long that takes.
+    pub(crate) fn regret(&self) {
+        self.regrets.set(true);
     }
 }

@@ -117,8 +117,10 @@ impl Worker {
         let from_deque = |slot: &Slot| slot.deque.offer().priority().and_then(|_| slot.deque.remove(reach, wanted));
         let steal = |slot: &Slot| {
             let offer = slot.deque.offer();
-            if expose && (offer.is_hidden() || reach > GLANCE && offer.priority().is_some()) {
+            if expose && reach > GLANCE && offer.priority().is_some() {
                 slot.deque.expose();
+            } else if expose && offer.is_hidden() {
+                slot.deque.expose_if_likely();
             }
             from_deque(slot).or_else(|| slot.open.remove(&Queue::ALL, reach, wanted)).inspect(|_| self.count_steal())
         };

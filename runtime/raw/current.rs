@@ -102,7 +102,7 @@ pub(crate) fn wants_a_job_boundary() -> bool {
 
 /// Makes the worker slow to steal again: what it has just stolen was not worth it.
 pub(crate) fn regret_steal() {
-    Worker::current().inspect(|worker| worker.regrets.set(true));
+    Worker::current().inspect(|worker| worker.temper.regret());
 }
 
 /// Binds the running coroutine to a worker, or frees it. True if it is already where it should be;

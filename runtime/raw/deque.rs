@@ -52,6 +52,8 @@ impl Entry {
     /// An awaited child. In a recursive tree the oldest one is already half of the work.
     #[inline(always)]
     pub(super) fn single(job: Job) -> Self {
+        // SAFETY: a header is aligned. Knowing so, the compiler drops `push`'s test for flat entries.
+        unsafe { std::hint::assert_unchecked(job.as_ptr().addr() & 1 == 0) };
         Self(job.as_ptr())
     }
 
@@ -61,6 +63,7 @@ impl Entry {
         Self(job.as_ptr().map_addr(|address| address | 1))
     }
 
+    #[inline(always)]
     fn is_flat(self) -> bool {
         self.0.addr() & 1 != 0
     }
@@ -90,6 +93,11 @@ impl Offer {
 
     pub(super) fn is_hidden(self) -> bool {
         self.0 & Self::HIDDEN != 0
+    }
+
+    /// Whether the public part has not been emptied since `earlier`.
+    pub(super) fn follows(self, earlier: Self) -> bool {
+        self.withdrawn() == earlier.withdrawn()
     }
 
     /// The offer of nothing that follows this one.
@@ -174,7 +182,9 @@ impl Deque {
         }
         // SAFETY: there is room.
         unsafe { self.slot(bottom) }.store(entry.0, Relaxed);
-        self.move_bottom(bottom + 1) > bottom
+        let gate = self.move_bottom(bottom + 1);
+        // Flat entries are stolen by the half, so about that many must be public.
+        gate > bottom || entry.is_flat() && bottom / 2 > gate + SPARE
     }
 
     /// Returns the gate, read after the move. The fence pairs with the heavy one in `expose`.
@@ -342,9 +352,11 @@ impl Deque {
         if offered == 0 || self.offer().priority() != Some(priority) {
             return;
         }
-        let half = (public.top..).take(offered.div_ceil(2).min(BATCH)).map(|index| public.get(index));
-        let count = half.clone().take_while(|entry| entry.is_flat()).count().max(1);
-        loot.extend(half.take(count));
+        let all =
+            if public.get(public.top).is_flat() { self.bottom.load(Relaxed).saturating_sub(public.top) } else { 0 };
+        let half = (public.top..public.split).take(all.div_ceil(2).min(BATCH)).map(|index| public.get(index));
+        let count = half.take_while(|entry| entry.is_flat()).count().max(1);
+        loot.extend((public.top..public.top + count).map(|index| public.get(index)));
         self.advance_top(&mut public, count);
     }
 
@@ -373,6 +385,13 @@ impl Deque {
                 Offer::HIDDEN | offer.0 & 3
             };
             self.thieves.offer.store(offer.withdrawn() | hidden, Relaxed);
+        }
+    }
+
+    /// [`Self::expose`], unless there seem to be no private entries, which without the fence is not certain.
+    pub(super) fn expose_if_likely(&self) {
+        if self.bottom.load(Relaxed) > self.thieves.public.lock().split {
+            self.expose();
         }
     }
 

@@ -50,7 +50,10 @@ impl Worker {
             |job: Job| {
                 let stop = || tree.cancel_bits() | watch::word() != 0 || self.must_give_way();
                 if !std::mem::take(&mut is_first) && (stop() || !self.take_back(job)) {
-                    outstanding += unlikely(1);
+                    if unlikely(outstanding) == 0 {
+                        self.was_robbed.set(true);
+                    }
+                    outstanding += 1;
                     return;
                 }
                 self.job.set(Some(job));
@@ -69,6 +72,13 @@ impl Worker {
         self.job.set(Some(parent));
         self.count_jobs(ran);
         (outstanding != 0).then_some(outstanding)
+    }
+
+    /// [`try_join`], which is given a moment if the children are running on other workers.
+    fn joins_soon(&self, parent: Job, outstanding: i32) -> bool {
+        let joined = || try_join(parent, outstanding);
+        let was_robbed = self.was_robbed.take();
+        joined() || was_robbed && self.linger(joined)
     }
 
     #[cold]
@@ -251,7 +261,7 @@ impl<P: Parts> Wait<'_, P> {
         // `await` does not poll a future that was ready, and a cancelled job is not polled.
         assert!(self.progress != Progress::Taken);
         self.progress = Progress::Forked;
-        if !try_join(parent, outstanding) {
+        if !worker.joins_soon(parent, outstanding) {
             worker.joining.set(Some(outstanding));
             return Poll::Pending;
         }

@@ -221,7 +221,14 @@ mod cache {
         STACKS.with(|stacks| {
             stacks[class].change(|blocks| {
                 blocks.reserve_exact(2 * batch);
-                depot::take(class, batch, blocks)
+                let block = depot::take(class, batch, blocks);
+                // They are likely in another core's cache. One store a line overlaps many more misses than
+                // writing job after job would.
+                for start in blocks.iter().rev() {
+                    // SAFETY: each line lies in a free block, which is this thread's.
+                    (0..class).for_each(|line| unsafe { start.add(line * LINE).write_volatile(0) });
+                }
+                block
             })
         })
     }

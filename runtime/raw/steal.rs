@@ -15,7 +15,39 @@ const BATCH: usize = 64;
 /// How long a thief gives an owner to publish its private jobs: about what it takes to do that for it.
 pub(super) const BEFORE_EXPOSING: Duration = Duration::from_micros(3);
 
+/// How long a parent waits in place for stolen children.
+const LINGER: Duration = Duration::from_micros(2);
+
+/// What a thief saw of another worker's queues.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(super) struct Sight {
+    offer: Offer,
+    contents: Contents,
+}
+
+impl Sight {
+    fn is_nothing(&self) -> bool {
+        self.offer.priority().is_none() && self.contents.is_empty()
+    }
+}
+
 impl Worker {
+    /// Waits a moment for `done`, if there is nothing else to do. A parent that does not suspend stays on this
+    /// core, and so do its ancestors and their data.
+    pub(super) fn linger(&self, done: impl Fn() -> bool) -> bool {
+        let runtime = self.runtime();
+        let has_work =
+            || !self.bound.contents().is_empty() || Priority::ALL.into_iter().any(|it| runtime.has_open_work(it));
+        let waiting = Timer::default();
+        while !self.may_pop() && !has_work() && !waiting.has_run_for(LINGER) {
+            if done() {
+                return true;
+            }
+            std::hint::spin_loop();
+        }
+        done()
+    }
+
     /// Takes a batch from the injector, and returns its first job.
     pub(super) fn take_injected(&self) -> Option<Job> {
         let first = self.runtime().injector.pop()?;
@@ -57,6 +89,8 @@ impl Worker {
             }
             None if victim.deque.offer().priority() == Some(priority) => {
                 victim.deque.steal(priority, &mut loot);
+                // The jobs are in the victim's cache. Asking for them all now overlaps the misses.
+                loot.iter().for_each(|entry| _ = std::hint::black_box(entry.job().state()));
                 loot.pop().map(Entry::job).inspect(|_| {
                     self.begin_strand(priority);
                     loot.drain(..).for_each(|entry| self.push(entry));
@@ -75,9 +109,7 @@ impl Worker {
         let (mut searching, hidden) = (false, Timer::default());
         let found = 'search: loop {
             let mut spin = runtime.spin();
-            if self.regrets.take() {
-                spin.back_off_fully();
-            }
+            self.temper.review(&mut spin);
             loop {
                 if done() {
                     break 'search None;
@@ -93,10 +125,15 @@ impl Worker {
                     runtime.sleep.start_searching();
                     searching = true;
                 }
-                if !spin.pause(|| done() || !self.bound.contents().is_empty()) {
+                let pounces = self.temper.is_eager(&spin) && self.seen.borrow().iter().all(Sight::is_nothing);
+                let has_work =
+                    || !self.bound.contents().is_empty() || pounces && runtime.has_open_work(Priority::Normal);
+                if !spin.pause(|| done() || has_work()) {
                     break;
                 }
             }
+            // Only the fence can tell for certain that such a deque is empty, and let this worker sleep.
+            runtime.slots().filter(|slot| slot.deque.offer().is_hidden()).for_each(|slot| slot.deque.expose());
             if self.is_retired() {
                 self.stop_searching(std::mem::take(&mut searching));
                 self.rest();
@@ -129,52 +166,54 @@ impl Worker {
         }
     }
 
-    /// Steals the most urgent work that was already on offer at the last look. Work that its owner
-    /// takes back sooner is not worth the cache misses of moving it.
+    /// Steals the most urgent work that was already on offer at the last look, or sooner if its
+    /// [`Temper`](crate::pool::Temper) allows.
     fn look_around(&self, spin: &mut Spin, hidden_for: &Timer) -> Option<Job> {
         let runtime = self.runtime();
         let count = runtime.started();
         let mut seen = self.seen.borrow_mut();
         seen.resize(count, Default::default());
+        let is_eager = self.temper.is_eager(spin);
         let (mut best, mut fleeting, mut hidden) = (None, false, None);
         for index in (self.index + 1..count).chain(0..self.index.min(count)) {
             let slot = runtime.slot(index);
-            let now @ (offer, contents) = (slot.deque.offer(), slot.open.contents());
+            let now @ Sight { offer, contents } = Sight { offer: slot.deque.offer(), contents: slot.open.contents() };
             let before = std::mem::replace(&mut seen[index], now);
+            let is_new = before.is_nothing() && offer.follows(before.offer);
             let lasting = |priority| {
-                offer == before.0 && offer.priority() == Some(priority)
-                    || contents == before.1 && contents.queues(priority) != 0
+                (offer == before.offer || is_new && is_eager) && offer.priority() == Some(priority)
+                    || contents == before.contents && contents.queues(priority) != 0
             };
             // Work has come and gone, unless this is the first sight of an offer after none.
-            let is_none = |(offer, contents): (Offer, Contents)| offer.priority().is_none() && contents.is_empty();
-            fleeting |= before != now && (is_none(now) || !is_none(before));
+            fleeting |= before != now && (now.is_nothing() || !before.is_nothing());
             let Some(priority) = Priority::ALL.into_iter().find(|&it| lasting(it) && self.may_start(it)) else {
                 continue;
             };
             if offer.is_hidden() && contents.queues(priority) == 0 {
                 hidden = Some(slot);
-            } else if best.is_none_or(|(_, best)| priority > best) {
-                best = Some((slot, priority));
+            } else if best.is_none_or(|(_, best, _)| priority > best) {
+                best = Some((slot, priority, is_new));
                 if priority != Priority::Background {
                     break;
                 }
             }
         }
         drop(seen);
-        if let Some((victim, priority)) =
-            best.filter(|&(_, priority)| priority != Priority::Background || hidden.is_none())
+        if let Some((victim, priority, is_new)) =
+            best.filter(|&(_, priority, _)| priority != Priority::Background || hidden.is_none())
         {
+            self.temper.note_steal(spin, is_new);
             return self.steal_from(victim, priority, false);
         }
         if let Some(slot) = hidden.filter(|_| hidden_for.has_run_for(BEFORE_EXPOSING)) {
             hidden_for.reset();
-            slot.deque.expose();
+            slot.deque.expose_if_likely();
             return self.steal_from(slot, slot.deque.offer().priority().filter(|&it| self.may_start(it))?, false);
         }
         if hidden.is_none() {
             hidden_for.reset();
         }
-        if fleeting {
+        if fleeting && spin.has_paused() {
             spin.back_off();
             spin.stay_awake();
         }

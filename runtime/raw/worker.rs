@@ -8,13 +8,14 @@ use std::time::{Duration, Instant};
 use crossbeam_utils::CachePadded;
 use parking::{Parker, Unparker};
 
-use super::deque::{Deque, Entry, Offer};
+use super::deque::{Deque, Entry};
 use super::job::Job;
 use super::shared::Shared;
 use super::shutdown::RootCounts;
+use super::steal::Sight;
 use super::tree::List;
 use super::turns::Turns;
-use crate::pool::{Backlog, Contents, Priority};
+use crate::pool::{Backlog, Priority, Temper};
 use crate::sync::atomic::AtomicU64;
 use crate::sync::atomic::Ordering::Relaxed;
 use crate::sync::{Lock, hint, lock_std, per_thread};
@@ -134,9 +135,10 @@ pub(super) struct Worker {
     pub(super) spare_kept: Cell<Vec<Entry>>,
     pub(super) turns: Turns,
     /// What each worker offered when this one last looked.
-    pub(super) seen: RefCell<Vec<(Offer, Contents)>>,
-    /// The last thing that it stole was not worth it.
-    pub(super) regrets: Cell<bool>,
+    pub(super) seen: RefCell<Vec<Sight>>,
+    pub(super) temper: Temper,
+    /// The running fork's first outstanding child was not there to be taken back.
+    pub(super) was_robbed: Cell<bool>,
     /// Room for stolen jobs on their way to this worker's queues.
     pub(super) loot: RefCell<Vec<Entry>>,
     parker: Parker,
@@ -168,7 +170,8 @@ impl Worker {
             spare_kept: Cell::default(),
             turns: Turns::default(),
             seen: RefCell::default(),
-            regrets: Cell::new(false),
+            temper: Temper::default(),
+            was_robbed: Cell::new(false),
             loot: RefCell::default(),
             parker,
             slot: Slot {
