@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 
 use super::Coro;
-use crate::raw::{Child, Erase, List, LocalChildren, for_each_tuple, inspect_as};
+use crate::raw::{Child, Erase, List, LocalChildren, for_each_tuple, inspect_as, parts_of_array};
 
 // The markers. They keep the implementations apart, and are never made.
 
@@ -105,12 +105,7 @@ impl<M, C: LocalChildren<M>, const N: usize> LocalChildren<Holds<M>> for [C; N] 
 
     #[inline(always)]
     fn into_parts(self, erase: Erase) -> Self::Parts {
-        // A loop, because a closure would hide from the members where the call was.
-        let mut parts = [const { None }; N];
-        for (part, member) in parts.iter_mut().zip(self) {
-            *part = Some(member.into_parts(erase));
-        }
-        std::array::from_fn(|index| parts[index].take().expect("the loop fills each part"))
+        parts_of_array(self, erase)
     }
 
     #[inline]

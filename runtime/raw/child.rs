@@ -5,6 +5,7 @@ use std::mem::ManuallyDrop;
 use std::panic::Location;
 
 use super::body::{AsClosure, AsFuture, Body};
+use super::convert::{map_array, map_vec};
 use super::extra::Options;
 use super::job::{CLOSURE, Job, NAMED, VISIBLE, payload};
 use super::thread;
@@ -149,6 +150,9 @@ pub trait Parts {
     /// The outputs.
     type Output;
 
+    /// Whether a thief should take many of the jobs at a time.
+    const ARE_FLAT: bool = false;
+
     /// Visits the jobs in order.
     fn each(&self, visit: &mut impl FnMut(Job));
 
@@ -240,11 +244,8 @@ macro_rules! collection_parts {
 }
 
 collection_parts!([P: Parts] Option<P> => Option<P::Output>, |parts, take| parts.map(take));
-collection_parts!([P: Parts, const N: usize] [P; N] => [P::Output; N], |parts, take| {
-    let mut parts = parts.into_iter().map(take);
-    std::array::from_fn(|_| parts.next().expect("there is a part for each output"))
-});
-collection_parts!([P: Parts] Vec<P> => Vec<P::Output>, |parts, take| parts.into_iter().map(take).collect());
+collection_parts!([P: Parts, const N: usize] [P; N] => [P::Output; N], |parts, take| map_array(parts, take));
+collection_parts!([P: Parts] Vec<P> => Vec<P::Output>, |parts, take| map_vec(parts, take));
 
 /// Calls `$apply!` for each size of tuple, with a type, a marker type and an index for each member.
 macro_rules! for_each_tuple {

@@ -3,9 +3,10 @@
 use std::marker::PhantomData;
 use std::mem;
 use std::ops::Range;
+use std::ptr::NonNull;
 
 use super::filling::Filling;
-use super::items::{Source, View};
+use super::items::{Moved, Source, Start, View};
 use super::span::{Cursor, Span};
 
 /// Owns some neighbouring items of a source.
@@ -51,6 +52,12 @@ impl<'s, V: View> Chunk<'s, V> {
         (self.view, mem::take(&mut self.len))
     }
 
+    #[inline(always)]
+    pub(super) fn take_all(&mut self) -> Self {
+        let (view, len) = self.release();
+        Self { view, len, source: PhantomData }
+    }
+
     #[inline]
     pub(super) fn split_at(mut self, index: usize) -> (Self, Self) {
         assert!(index <= self.len);
@@ -76,6 +83,23 @@ impl<'s, V: View> Chunk<'s, V> {
         let (view, len) = self.release();
         // SAFETY: the items are the same, and the vector has room for them.
         unsafe { Chunk::of(Placed(view, vector.as_mut_ptr()), 0..len) }
+    }
+}
+
+/// Values that are moved out of an array or a vector.
+pub(super) type Moving<'s, T> = Chunk<'s, Start<T, Moved>>;
+
+impl<'s, T> Moving<'s, T> {
+    /// # Safety
+    /// The caller gives up the values.
+    #[inline(always)]
+    pub(super) unsafe fn moving(values: &'s mut [T]) -> Self {
+        Self { len: values.len(), view: Start(NonNull::from(values).cast(), PhantomData), source: PhantomData }
+    }
+
+    #[inline(always)]
+    pub(super) fn start(&self) -> *mut T {
+        self.view.0.as_ptr()
     }
 }
 
@@ -121,9 +145,8 @@ impl<V: View> Drop for Chunk<'_, V> {
     #[inline(always)]
     fn drop(&mut self) {
         if mem::needs_drop::<V::Item>() && self.len != 0 {
-            let (view, len) = self.release();
-            // SAFETY: the items move to a new chunk, which drops the rest if a destructor panics.
-            unsafe { Self::of(view, 0..len) }.for_each(drop);
+            // The new chunk drops the rest if a destructor panics.
+            self.take_all().for_each(drop);
         }
     }
 }

@@ -57,7 +57,7 @@ impl Entry {
         Self(job.as_ptr())
     }
 
-    /// One of possibly very many scheduled jobs.
+    /// One of many siblings: a scheduled job, or a member of a long vector.
     #[inline(always)]
     pub(super) fn flat(job: Job) -> Self {
         Self(job.as_ptr().map_addr(|address| address | 1))
@@ -332,6 +332,12 @@ impl Deque {
             empty.resize_with(empty.capacity(), || AtomicPtr::new(ptr::null_mut()));
             spare.push(empty);
         }
+    }
+
+    /// Whether thieves seem to have enough, so that a push would be private.
+    #[inline(always)]
+    pub(super) fn has_spares(&self) -> bool {
+        self.gate.load(Relaxed) != SHUT
     }
 
     /// Whether the owner may find anything to pop.

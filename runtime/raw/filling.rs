@@ -38,6 +38,11 @@ impl<'a, T> Filling<'a, T> {
         Self { start, len: 0, room, vector: PhantomData }
     }
 
+    /// How many values it has, or has room for.
+    pub(super) fn room(&self) -> usize {
+        self.room
+    }
+
     /// Splits off the room from `index` on, which must not have been filled.
     #[inline]
     pub(crate) fn split_off(&mut self, index: usize) -> Self {
@@ -45,6 +50,14 @@ impl<'a, T> Filling<'a, T> {
         let room = std::mem::replace(&mut self.room, index) - index;
         // SAFETY: the offset is inside the room.
         unsafe { Self::at(self.start.add(index), room) }
+    }
+
+    #[inline(always)]
+    pub(super) fn push(&mut self, value: T) {
+        assert!(self.len < self.room);
+        // SAFETY: this is the first place that has not been filled.
+        unsafe { self.start.add(self.len).write(value) };
+        self.len += 1;
     }
 
     /// Adds values, until they or the room run out.

@@ -18,6 +18,7 @@ use super::job::{EMPTY, Job, Status, VISIBLE};
 use super::panic::{Panic, PanicSink};
 use super::route::{Place, check_all, current_cause};
 use super::shared::Shared;
+use super::tree::TreeRef;
 use super::worker::Worker;
 use crate::pool::Queue;
 use crate::sync::atomic::Ordering::{Acquire, Relaxed};
@@ -35,11 +36,12 @@ impl Worker {
             return Some(self.fork_with_care(parent, parts));
         }
 
+        let entry = if P::ARE_FLAT { Entry::flat } else { Entry::single };
         let mut first = None;
         Parts::each_back(parts, &mut |job| {
             job.adopt(Some(parent), tree);
             if let Some(later) = first.replace(job) {
-                self.push(Entry::single(later));
+                self.push(entry(later));
             }
         });
 
@@ -48,23 +50,17 @@ impl Worker {
         let mut run = std::convert::identity(
             #[inline(always)]
             |job: Job| {
-                let stop = || tree.cancel_bits() | watch::word() != 0 || self.must_give_way();
-                if !std::mem::take(&mut is_first) && (stop() || !self.take_back(job)) {
+                if !std::mem::take(&mut is_first) && !self.go_on_with(entry(job), tree) {
                     if unlikely(outstanding) == 0 {
                         self.was_robbed.set(true);
                     }
                     outstanding += 1;
                     return;
                 }
-                self.job.set(Some(job));
-                // SAFETY: this thread holds the job, which is `Send` and has a body.
-                let status = unsafe { job.poll() };
-                let state = job.state();
-                if status == Status::Returned && job.is_plain(state) {
-                    ran += state & VISIBLE;
-                } else {
-                    outstanding += 1;
-                    self.conclude_in_place(job, status);
+                // SAFETY: this thread holds the job, which has no `Extra`.
+                match unsafe { self.run_plainly(job) } {
+                    Some(count) => ran += count,
+                    None => outstanding += 1,
                 }
             },
         );
@@ -72,6 +68,30 @@ impl Worker {
         self.job.set(Some(parent));
         self.count_jobs(ran);
         (outstanding != 0).then_some(outstanding)
+    }
+
+    /// Takes back the next child of a fork in `tree`, unless it is gone or should not run now.
+    #[inline(always)]
+    pub(super) fn go_on_with(&self, child: Entry, tree: TreeRef) -> bool {
+        tree.cancel_bits() | watch::word() == 0 && !self.must_give_way() && self.take_back(child)
+    }
+
+    /// Runs an awaited child in place. If it has an output and [`Job::is_plain`], returns how many jobs that
+    /// counts as in the statistics. Otherwise it is outstanding.
+    ///
+    /// # Safety
+    /// The caller holds the job, which is unstarted and has no `Extra`.
+    #[inline(always)]
+    pub(super) unsafe fn run_plainly(&self, job: Job) -> Option<u64> {
+        self.job.set(Some(job));
+        // SAFETY: such a job is `Send`, and has a body.
+        let status = unsafe { job.poll() };
+        let state = job.state();
+        if status == Status::Returned && job.is_plain(state) {
+            return Some(state & VISIBLE);
+        }
+        self.conclude_in_place(job, status);
+        None
     }
 
     /// [`try_join`], which is given a moment if the children are running on other workers.
@@ -139,7 +159,7 @@ impl Worker {
             }
             if self.may_pop() {
                 jobs.each(&mut |job| {
-                    if !self.must_give_way() && self.take_back(job) {
+                    if !self.must_give_way() && self.take_back(Entry::single(job)) {
                         run(job);
                     }
                 });
@@ -220,7 +240,8 @@ unsafe fn discard_one(job: Job, sink: &PanicSink) -> Option<Box<Panic>> {
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Progress {
     Unstarted,
-    Forked,
+    /// With how many outstanding children the job has yet to account for.
+    Forked(u8),
     Taken,
 }
 
@@ -248,6 +269,12 @@ impl<P: Parts> Wait<'_, P> {
         Self { parts: ManuallyDrop::new(parts), progress: Progress::Unstarted, borrows: PhantomData }
     }
 
+    /// # Safety
+    /// As for [`Self::new`]. The children have been started, and all but the `outstanding` ones have finished.
+    pub(super) unsafe fn forked(parts: P, outstanding: u8) -> Self {
+        Self { parts: ManuallyDrop::new(parts), progress: Progress::Forked(outstanding), borrows: PhantomData }
+    }
+
     #[inline(always)]
     fn take_parts(&mut self) -> P {
         self.progress = Progress::Taken;
@@ -260,7 +287,7 @@ impl<P: Parts> Wait<'_, P> {
     fn join(&mut self, worker: &Worker, parent: Job, outstanding: i32) -> Poll<P::Output> {
         // `await` does not poll a future that was ready, and a cancelled job is not polled.
         assert!(self.progress != Progress::Taken);
-        self.progress = Progress::Forked;
+        self.progress = Progress::Forked(0);
         if !worker.joins_soon(parent, outstanding) {
             worker.joining.set(Some(outstanding));
             return Poll::Pending;
@@ -294,7 +321,7 @@ impl<P: Parts> Future for Wait<'_, P> {
             (worker, worker.job.get().unwrap_unchecked())
         };
         let outstanding = if this.progress != Progress::Unstarted {
-            0
+            if let Progress::Forked(outstanding) = this.progress { outstanding.into() } else { 0 }
         } else if parent.extra().is_some() && !unlikely(parent).is(VISIBLE) {
             worker.fork_with_care(parent, &*this.parts)
         } else {

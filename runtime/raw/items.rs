@@ -33,7 +33,7 @@ pub trait Source {
 }
 
 /// The start of an array, whose items are made into `I`s.
-pub struct Start<T, I>(NonNull<T>, PhantomData<(I, *mut T)>);
+pub struct Start<T, I>(pub(super) NonNull<T>, pub(super) PhantomData<(I, *mut T)>);
 /// Items that are moved out of the array.
 pub struct Moved;
 

@@ -1,22 +1,22 @@
-//! A vector of children. It is queued as one range, which is halved until a piece is a handful, so
-//! its members become jobs on the workers that run them, a few at a time.
+//! A vector of children. It is queued as one range, which is halved until other workers have enough to
+//! steal. Its members become jobs on the workers that run them: one at a time as a [`Stream`], or else a
+//! handful at a time.
 
 use std::mem::MaybeUninit;
 
 use super::child::{Child, Erase, Kind, Parts};
-use super::chunk::Chunk;
+use super::chunk::{Chunk, Moving};
+use super::convert::map_vec;
 use super::filling::Filling;
 use super::fork::Wait;
 use super::grammar::{LocalChildren, group};
-use super::items::{Moved, Start};
 use super::job::Job;
 use super::memory;
+use super::stream::{self, Stream};
 use crate::watch;
 
 /// The most members that are forked side by side.
 const HANDFUL: usize = 16;
-
-type Members<'a, C> = Chunk<'a, Start<C, Moved>>;
 
 /// The jobs of a `Vec` of children.
 pub enum List<P: Parts> {
@@ -35,7 +35,7 @@ impl<P: Parts> List<P> {
     ) -> Self {
         if members.len() <= HANDFUL && !watch::tracing() {
             // These jobs, and then their outputs, can often reuse the vector's memory.
-            return Self::Members(members.into_iter().map(|member| member.into_parts(erase)).collect());
+            return Self::Members(map_vec(members, |member| member.into_parts(erase)));
         }
         if memory::chosen_allocator().is_some() || members.iter().any(C::is_routed) {
             let mut parts = Vec::with_capacity(members.len());
@@ -48,7 +48,7 @@ impl<P: Parts> List<P> {
         let owner = async move {
             let mut outputs = Vec::new();
             let room = Filling::new(&mut outputs, members.len());
-            let whole = piece(Chunk::new(&mut members), room, erase);
+            let whole = piece(Chunk::new(&mut members), room, true, erase);
             // SAFETY: it is awaited directly in this job's body.
             let filled = unsafe { Wait::new(whole) }.await;
             filled.finish().claim(outputs)
@@ -68,8 +68,9 @@ impl<P: Parts> List<P> {
 
 /// A job that runs the members and stores their outputs. The vectors belong to an ancestor.
 fn piece<'a, M, C: LocalChildren<M>>(
-    members: Members<'a, C>,
+    members: Moving<'a, C>,
     room: Filling<'a, C::Output>,
+    may_stream: bool,
     erase: Erase,
 ) -> Child<Filling<'a, C::Output>> {
     if members.len() <= HANDFUL {
@@ -77,24 +78,51 @@ fn piece<'a, M, C: LocalChildren<M>>(
         let fork = async move { unsafe { Wait::new(Handful::new(members, room, erase)) }.await };
         return Child::of_kind(fork, Kind::Group, erase);
     }
-    let halve = async move {
+    let divide = async move {
+        if may_stream && stream::would_flow() {
+            let mut stream = Stream { members, room };
+            let shared = &raw mut stream;
+            // SAFETY: it is awaited directly in a job's body, and only `rest` uses the stream meanwhile.
+            let (last, rest) = unsafe { Stream::run(shared, rest(shared, erase), erase) }.await;
+            stream.room.extend(last.into_iter());
+            return stream.room.append(rest);
+        }
         // SAFETY: it is awaited directly in a job's body.
-        let [left, right] = unsafe { Wait::new(halves(members, room, erase)) }.await;
+        let (left, right) = unsafe { Wait::new(halves(members, room, may_stream, erase)) }.await;
         left.append(right)
     };
-    Child::of_kind(halve, Kind::Group, erase)
+    Child::of_kind(divide, Kind::Group, erase)
+}
+
+/// A job that runs what a stream has left. That is no stream again: what stopped the first, such as members
+/// that suspend, would make a chain of them.
+///
+/// # Safety
+/// The stream outlives the job, and nothing else uses it once the job has started.
+unsafe fn rest<'a, M, C: LocalChildren<M>>(
+    stream: *mut Stream<'a, C, C::Output>,
+    erase: Erase,
+) -> Child<Filling<'a, C::Output>> {
+    let run = async move {
+        // SAFETY: the caller's promise.
+        let (members, room) = unsafe { &mut *stream }.split_off();
+        // SAFETY: it is awaited directly in a job's body.
+        unsafe { Wait::new(piece(members, room, false, erase)) }.await
+    };
+    Child::of_kind(run, Kind::Group, erase)
 }
 
 /// A function, like [`Handful::new`], so that its variables take no room in the waiting job.
 #[inline]
 fn halves<'a, M, C: LocalChildren<M>>(
-    members: Members<'a, C>,
+    members: Moving<'a, C>,
     mut room: Filling<'a, C::Output>,
+    may_stream: bool,
     erase: Erase,
-) -> [Child<Filling<'a, C::Output>>; 2] {
+) -> (Child<Filling<'a, C::Output>>, Child<Filling<'a, C::Output>>) {
     let middle = (members.len() / 2).next_multiple_of(HANDFUL);
     let ((left, right), right_room) = (members.split_at(middle), room.split_off(middle));
-    [piece(left, room, erase), piece(right, right_room, erase)]
+    (piece(left, room, may_stream, erase), piece(right, right_room, may_stream, erase))
 }
 
 /// The jobs of a few members, and where their outputs go.
@@ -108,7 +136,7 @@ struct Handful<'a, P: Parts> {
 impl<'a, P: Parts> Handful<'a, P> {
     #[inline(always)]
     fn new<M, C: LocalChildren<M, Parts = P>>(
-        members: Members<'a, C>,
+        members: Moving<'a, C>,
         room: Filling<'a, P::Output>,
         erase: Erase,
     ) -> Self {
@@ -136,6 +164,7 @@ fn drain<'a, P>(parts: &'a [MaybeUninit<P>], len: &mut usize) -> impl Iterator<I
 
 impl<'a, P: Parts> Parts for Handful<'a, P> {
     type Output = Filling<'a, P::Output>;
+    const ARE_FLAT: bool = true;
 
     #[inline(always)]
     fn each(&self, visit: &mut impl FnMut(Job)) {

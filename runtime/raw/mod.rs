@@ -4,7 +4,7 @@
 //! | Files | Their job |
 //! |---|---|
 //! | `job`, `body`, `extra`, `waker`, `panic`, `memory`, `depot` | what a job is made of |
-//! | `child`, `grammar`, `list` | turning children into jobs |
+//! | `child`, `grammar`, `convert`, `list`, `stream` | turning children into jobs |
 //! | `items`, `chunk`, `span`, `filling` | sharing out the items of a loop or vector, and gathering their values |
 //! | `fork`, `start`, `fiber` | starting jobs |
 //! | `route`, `deque`, `turns`, `strand`, `work`, `steal` | queueing jobs, and choosing the next |
@@ -20,6 +20,7 @@ mod blocker;
 mod body;
 mod child;
 mod chunk;
+mod convert;
 pub(crate) mod current;
 #[cfg(pooled)]
 mod depot;
@@ -51,6 +52,7 @@ mod span;
 mod start;
 mod steal;
 mod strand;
+mod stream;
 mod thread;
 mod tree;
 mod turns;
@@ -61,6 +63,7 @@ mod worker;
 pub(crate) use blocker::Meanwhile;
 pub(crate) use child::{Child, Erase, Kind, for_each_tuple, inherit};
 pub(crate) use chunk::{Back, Chunk, Front, Placed, Share};
+pub(crate) use convert::parts_of_array;
 pub(crate) use extra::Options;
 pub(crate) use filling::Filling;
 pub(crate) use fork::Wait;
