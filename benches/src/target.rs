@@ -42,7 +42,7 @@ impl Target {
     }
 
     /// The time of `ours` over the best among the peers that `admit` accepts.
-    pub fn against_best(ours: &'static str, which: &str, admit: fn(&Entry) -> bool) -> Self {
+    pub fn against_best(ours: &'static str, which: &str, admit: impl Fn(&Entry) -> bool + Copy + 'static) -> Self {
         Self::new(format!("{ours} / {which}"), move |scores| {
             Some(scores.time(ours)? / scores.best_peer(Metric::Time, admit)?.1)
         })
@@ -54,7 +54,12 @@ impl Target {
 
     /// The target of a row that has no sharper one.
     pub fn usual(ours: &'static str) -> Self {
-        let target = Self::against_best(ours, "best peer without †", |peer| !peer.hides_work);
+        Self::usual_among(ours, "best peer without †", |_| true)
+    }
+
+    /// The same, in a row whose peers do not all do the work in the shape that `ours` does.
+    pub fn usual_among(ours: &'static str, which: &str, admit: fn(&Entry) -> bool) -> Self {
+        let target = Self::against_best(ours, which, move |peer| !peer.hides_work && admit(peer));
         Self { limited: Some(ours), ..target.floor(1.0).goal(0.5).within_noise() }
     }
 

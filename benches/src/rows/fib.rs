@@ -23,7 +23,7 @@ pub fn coroutine_rows() -> Vec<Row> {
     let row = Row::new("fib/coro", "call", calls(SMALL))
         .entries([ours(SMALL), rayon(SMALL)])
         .entries(entries!(on_executor(SMALL): Tokio, AsyncExecutor, Bevy, Forte))
-        .target(Target::against("vgjs", "rayon:join").need(2.1).floor(1.8).goal(1.1))
+        .target(against_blocking_join("vgjs").need(2.1))
         .target(Target::against("vgjs", "tokio").need(0.05))
         .target(against_async_peers())
         .using_lifo_slot()
@@ -31,9 +31,18 @@ pub fn coroutine_rows() -> Vec<Row> {
     vec![row]
 }
 
-/// In these rows the peers' blocking entries are called `runtime:join`.
+/// In these rows the peers' blocking entries are called `runtime:way`.
+pub fn is_async_peer(peer: &Entry) -> bool {
+    peer.name == peer.runtime()
+}
+
 pub fn against_async_peers() -> Target {
-    Target::against_best("vgjs", "best async peer", |peer| !peer.name.ends_with(":join")).floor(0.1).goal(0.05)
+    Target::against_best("vgjs", "best async peer", is_async_peer).floor(0.1).goal(0.05)
+}
+
+/// For coroutines that fork in pairs just where the peer joins.
+pub fn against_blocking_join(ours: &'static str) -> Target {
+    Target::against(ours, "rayon:join").floor(1.8).goal(1.1)
 }
 
 pub fn blocking_rows() -> Vec<Row> {

@@ -108,7 +108,7 @@ fn simulate(world: &mut World) {
 
 /// rayon's `reduce` groups floats differently each time. This groups them as `par_reduce` does, to get the same bits.
 fn sum_of_positions(entities: &[Entity]) -> Vec2 {
-    let groups = entities.par_chunks(ENTITIES.div_ceil(64));
+    let groups = entities.par_chunks(ENTITIES.div_ceil(64).next_multiple_of(32));
     let sums: Vec<_> = groups.map(|group| group.iter().fold(Vec2::ZERO, |sum, entity| sum + entity.position)).collect();
     sums.into_iter().reduce(|left, right| left + right).unwrap_or(Vec2::ZERO)
 }

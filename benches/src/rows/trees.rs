@@ -2,6 +2,8 @@
 
 use std::hint::black_box;
 
+use rayon::prelude::*;
+
 use super::{fib, scramble};
 use crate::measure::{Meter, Metric, Sample, Setup};
 use crate::row::{Entry, Row};
@@ -63,21 +65,21 @@ impl Node for Skynet {
 
 /// The rows of a board that have queens, as the squares of the next row that they attack.
 #[derive(Clone, Copy, Default)]
-struct Queens {
+struct Queens<const SIDE: u32> {
     columns: u32,
     rising: u32,
     falling: u32,
 }
 
-impl Queens {
-    const BOARD: u32 = (1 << 10) - 1;
+impl<const SIDE: u32> Queens<SIDE> {
+    const BOARD: u32 = (1 << SIDE) - 1;
 
     fn free(self) -> u32 {
         Self::BOARD & !(self.columns | self.rising | self.falling)
     }
 }
 
-impl Node for Queens {
+impl<const SIDE: u32> Node for Queens<SIDE> {
     fn degree(self) -> u32 {
         self.free().count_ones()
     }
@@ -131,26 +133,47 @@ impl Node for Unbalanced {
 pub fn rows() -> Vec<Row> {
     let skynet = |leaves| Skynet { first: 0, leaves };
     let peak = Target::new("vgjs, peak MB", |scores| Some(scores.get("vgjs", Metric::Peak)? / 1e6));
+    let beside_executors = || Target::usual_among("vgjs", "best async peer without †", fib::is_async_peer);
     vec![
-        row("skynet/100k", skynet(100_000))
-            .showing(&[Metric::Peak])
-            .target(fib::against_async_peers())
-            .target(Target::usual("vgjs:join"))
-            .scaling(),
-        Row::new("skynet/100m", "tree", 1)
-            .entries(depth_first(skynet(100_000_000), Meter::once))
+        small("skynet/100k", skynet(100_000)).showing(&[Metric::Peak]).target(fib::against_async_peers()).scaling(),
+        large("skynet/100m", skynet(100_000_000), Meter::once)
             .showing(&[Metric::Peak])
             .target(peak.need(12.0))
-            .targets(Target::usual)
-            .large_if(true),
-        row("tree/queens", Queens::default()).targets(Target::usual),
-        row("tree/unbalanced", Unbalanced::ROOT).targets(Target::usual).scaling(),
+            .target(Target::against("vgjs", "rayon:join").floor(1.0).goal(0.5).within_noise()),
+        small("tree/queens-10", Queens::<10>::default())
+            .entries([collecting(Queens::<10>::default())])
+            .target(beside_executors()),
+        large("tree/queens-13", Queens::<13>::default(), Meter::new).entries([collecting(Queens::<13>::default())]),
+        small("tree/unbalanced", Unbalanced::ROOT)
+            .target(beside_executors())
+            .target(Target::against("vgjs", "rayon:join").floor(1.0).goal(0.5).within_noise())
+            .scaling(),
     ]
 }
 
-fn row<N: Node>(name: &str, root: N) -> Row {
+/// With the entries that get through a huge tree in seconds, and in little memory.
+fn large(name: &str, root: impl Node, meter: fn(Setup) -> Meter) -> Row {
+    let on_vgjs = |name, sum| Entry::new(name, move |setup| Vgjs::run(setup.threads, repeat(meter(setup), root, sum)));
     Row::new(name, "tree", 1)
-        .entries(depth_first(root, Meter::new))
+        .entries([
+            on_vgjs("vgjs", Node::coroutine),
+            on_vgjs("vgjs:halves", |root| sum_halves(root, 0, root.degree()).into_future()),
+            on_fork_join::<Vgjs>("vgjs:join", root, meter),
+            on_fork_join::<Rayon>("rayon:join", root, meter),
+            Entry::new("rayon:iter", move |setup| {
+                let (pool, expected) = (Rayon::pool(setup.threads), root.expected());
+                pool.install(|| meter(setup).time(|| assert_eq!(sum_iterated(black_box(root)), expected)))
+            }),
+            on_fork_join::<Chili>("chili:join", root, meter),
+            on_fork_join::<Forte>("forte:join", root, meter),
+        ])
+        .target(fib::against_blocking_join("vgjs:halves"))
+        .target(Target::usual("vgjs:join"))
+        .large_if(true)
+}
+
+fn small(name: &str, root: impl Node) -> Row {
+    large(name, root, Meter::new)
         .entries([
             on_fork_join::<Micropool>("micropool:join", root, Meter::new),
             on_executor::<Tokio>("tokio", root),
@@ -159,17 +182,21 @@ fn row<N: Node>(name: &str, root: N) -> Row {
             on_executor::<Forte>("forte", root),
         ])
         .using_lifo_slot()
+        .large_if(false)
 }
 
-/// The entries that get through a huge tree in seconds, and in little memory.
-fn depth_first(root: impl Node, meter: fn(Setup) -> Meter) -> [Entry; 5] {
-    [
-        Entry::new("vgjs", move |setup| Vgjs::run(setup.threads, repeat(meter(setup), root))),
-        on_fork_join::<Vgjs>("vgjs:join", root, meter),
-        on_fork_join::<Rayon>("rayon:join", root, meter),
-        on_fork_join::<Chili>("chili:join", root, meter),
-        on_fork_join::<Forte>("forte:join", root, meter),
-    ]
+/// What [`sum_of_vectors`] costs on one thread with no runtime at all.
+fn collecting(root: impl Node) -> Entry {
+    fn sum(node: impl Node) -> u64 {
+        match node.degree() {
+            0 => node.value(),
+            degree => black_box((0..degree).map(|index| sum(node.child(index))).collect::<Vec<_>>()).iter().sum(),
+        }
+    }
+    Entry::new("serial-vectors", move |setup| {
+        let expected = root.expected();
+        Meter::new(setup).time(|| assert_eq!(sum(black_box(root)), expected))
+    })
 }
 
 #[vgjs::coro]
@@ -181,12 +208,34 @@ async fn sum_of_vectors<N: Node>(node: N) -> u64 {
 }
 
 #[vgjs::coro]
-async fn repeat<N: Node>(mut meter: Meter, root: N) -> Sample {
+async fn repeat<N: Node>(mut meter: Meter, root: N, sum: fn(N) -> vgjs::Coro<u64>) -> Sample {
     let expected = root.expected();
     while meter.again() {
-        assert_eq!(black_box(root).coroutine().await, expected);
+        assert_eq!(sum(black_box(root)).await, expected);
     }
     meter.finish()
+}
+
+/// [`sum_children`] as a coroutine.
+#[vgjs::coro]
+async fn sum_halves<N: Node>(mut node: N, mut start: u32, mut end: u32) -> u64 {
+    while end - start == 1 {
+        node = node.child(start);
+        (start, end) = (0, node.degree());
+    }
+    if end == 0 {
+        return node.value();
+    }
+    let middle = start.midpoint(end);
+    let (a, b) = (sum_halves(node, start, middle), sum_halves(node, middle, end)).await;
+    a + b
+}
+
+fn sum_iterated(node: impl Node) -> u64 {
+    match node.degree() {
+        0 => node.value(),
+        degree => (0..degree).into_par_iter().map(|index| sum_iterated(node.child(index))).sum(),
+    }
 }
 
 fn sum_joined<R: ForkJoin>(worker: &mut R::Worker<'_>, node: impl Node) -> u64 {
