@@ -111,6 +111,32 @@ pub fn par_map<'a, I: Items + 'a, T: Send + 'a>(
     map_all(items.into_source(Seal), map).grouped()
 }
 
+/// Enough groups for many workers, yet long enough for the processor to prefetch, and of a length that leaves a
+/// vectorised loop no remainder.
+fn group_size(len: usize) -> usize {
+    let groups = (len >> 10).clamp(64, 256).max((len >> 15).min(4096));
+    let size = len.div_ceil(groups).max(1);
+    if size > 64 { size.next_multiple_of(32) } else { size }
+}
+
+/// Each step of a fold waits for the one before, so a long group is folded as four runs side by side.
+#[inline]
+fn fold<V: View, T>(
+    group: Chunk<'_, V>,
+    identity: impl Fn() -> T,
+    map: impl Fn(V::Item) -> T,
+    combine: impl Fn(T, T) -> T,
+) -> T {
+    let add = |sum, item| combine(sum, map(item));
+    if group.len() < 512 {
+        return group.fold(identity(), add);
+    }
+    let (quarters, rest) = group.quarters();
+    let start = (identity(), identity(), identity(), identity());
+    let (a, b, c, d) = quarters.fold(start, |(a, b, c, d), (w, x, y, z)| (add(a, w), add(b, x), add(c, y), add(d, z)));
+    combine(combine(a, b), combine(c, rest.fold(d, add)))
+}
+
 #[crate::coro]
 async fn reduce<S: SendSource, T: Send, I, M, C>(mut source: S, identity: I, map: M, combine: C) -> T
 where
@@ -119,10 +145,8 @@ where
     C: Fn(T, T) -> T + Send + Sync,
 {
     let items = Chunk::new(&mut source);
-    // Enough groups for many workers, and of a length that leaves a vectorised loop no remainder.
-    let size = items.len().div_ceil((items.len() / 1024).clamp(64, 1024)).max(1);
-    let size = if size > 64 { size.next_multiple_of(32) } else { size };
-    let groups = collect(items.groups(size), |group| group.map(&map).fold(identity(), &combine)).grouped().await;
+    let size = group_size(items.len());
+    let groups = collect(items.groups(size), |group| fold(group, &identity, &map, &combine)).grouped().await;
     groups.into_iter().reduce(&combine).unwrap_or_else(&identity)
 }
 

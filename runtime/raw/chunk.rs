@@ -66,6 +66,18 @@ impl<'s, V: View> Chunk<'s, V> {
         unsafe { (Self::of(view, 0..index), Self::of(view, index..len)) }
     }
 
+    /// Four equal runs of the items side by side, and the few that are left at the end.
+    #[inline(always)]
+    pub(crate) fn quarters(mut self) -> (Chunk<'s, (V, V, V, V)>, Self) {
+        let (view, len) = self.release();
+        let quarter = len / 4;
+        // SAFETY: each item is in one of the five runs.
+        unsafe {
+            let starts = (view, view.skip(quarter), view.skip(2 * quarter), view.skip(3 * quarter));
+            (Chunk::of(starts, 0..quarter), Self::of(view, 4 * quarter..len))
+        }
+    }
+
     /// The items in groups of `size`, of which the last may be shorter.
     #[inline]
     pub(crate) fn groups(mut self, size: usize) -> Chunk<'s, Groups<'s, V>> {

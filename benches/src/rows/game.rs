@@ -108,7 +108,12 @@ fn simulate(world: &mut World) {
 
 /// rayon's `reduce` groups floats differently each time. This groups them as `par_reduce` does, to get the same bits.
 fn sum_of_positions(entities: &[Entity]) -> Vec2 {
-    let groups = entities.par_chunks(ENTITIES.div_ceil(64).next_multiple_of(32));
-    let sums: Vec<_> = groups.map(|group| group.iter().fold(Vec2::ZERO, |sum, entity| sum + entity.position)).collect();
+    let sum = |run: &[Entity]| run.iter().fold(Vec2::ZERO, |sum, entity| sum + entity.position);
+    let of_quarters = |group: &[Entity]| {
+        let quarter = group.len() / 4;
+        let run = |index: usize| sum(&group[index * quarter..][..quarter]);
+        if group.len() < 512 { sum(group) } else { (run(0) + run(1)) + (run(2) + sum(&group[3 * quarter..])) }
+    };
+    let sums: Vec<_> = entities.par_chunks(ENTITIES.div_ceil(64).next_multiple_of(32)).map(of_quarters).collect();
     sums.into_iter().reduce(|left, right| left + right).unwrap_or(Vec2::ZERO)
 }
