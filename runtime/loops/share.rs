@@ -82,7 +82,7 @@ impl<K> Plan<K> {
         K: Kernel<'s, V>,
     {
         while !self.failed.load(Relaxed) {
-            let chunk = items.claim(self.longest)?;
+            let chunk = items.claim()?;
             if current::wants_a_job_boundary() {
                 return Some(chunk);
             }
@@ -117,7 +117,7 @@ pub(super) async fn run<'s, V: View<Item: Send>, K: Kernel<'s, V> + Send>(
     let len = items.len();
     let longest = (len / (CHUNKS_PER_WORKER * crate::current_num_threads())).clamp(1, LONGEST_CHUNK);
     let plan = Plan { kernel, len, longest, failed: AtomicBool::new(false) };
-    let mut share = Share::new(items, false);
+    let mut share = Share::new(items, longest, false);
     let (front, back) = share.sides();
     let (front, back) = (work(&plan, front).grouped(), (len > 1).then(|| help(&plan, back, true).grouped())).await;
     plan.merge(front, back.flatten())
@@ -149,7 +149,7 @@ async fn help<'s, V: View<Item: Send>, K: Kernel<'s, V>>(
     if theirs.left() == 0 || plan.failed.load(Relaxed) {
         return None;
     }
-    let mut share = Share::new(theirs.steal()?, true);
+    let mut share = Share::new(theirs.steal()?, plan.longest, true);
     let (front, mine) = share.sides();
     // The last is the first to be stolen. The worker that was helped comes back for that one.
     let (front, before, back) = (

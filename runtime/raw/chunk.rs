@@ -239,10 +239,11 @@ unsafe impl<V: View<Item: Send>> Sync for Back<'_, V> {}
 pub(crate) struct Front<'a, 's, V>(&'a Back<'s, V>, &'a mut Cursor);
 
 impl<'s, V: View> Share<'s, V> {
+    /// The owner takes at most `step` items at a time, which is not zero.
     #[inline(always)]
-    pub(crate) fn new(mut items: Chunk<'s, V>, were_stolen: bool) -> Self {
+    pub(crate) fn new(mut items: Chunk<'s, V>, step: usize, were_stolen: bool) -> Self {
         let (view, len) = items.release();
-        let (span, cursor) = Span::new(len, were_stolen);
+        let (span, cursor) = Span::new(len, step, were_stolen);
         Self { back: Back { span, view, source: PhantomData }, cursor }
     }
 
@@ -261,11 +262,10 @@ impl<V: View> Drop for Share<'_, V> {
 }
 
 impl<'s, V: View> Front<'_, 's, V> {
-    /// At most `step` items, which is not zero.
     #[inline(always)]
-    pub(crate) fn claim(&mut self, step: usize) -> Option<Chunk<'s, V>> {
+    pub(crate) fn claim(&mut self) -> Option<Chunk<'s, V>> {
         // SAFETY: the span gives each index once, since this is its one cursor.
-        self.0.span.claim(self.1, step).map(|indices| unsafe { Chunk::of(self.0.view, indices) })
+        self.0.span.claim(self.1).map(|indices| unsafe { Chunk::of(self.0.view, indices) })
     }
 }
 

@@ -36,19 +36,23 @@ pub(super) struct Cursor {
     /// As they were when the owner last had the lock. Others only lower them.
     split: usize,
     end: usize,
+    /// The most indices in a claim. It is not zero.
+    step: usize,
 }
 
 impl Span {
-    /// Indices that were stolen get no window, since more thieves are likely to follow.
+    /// The first window is one `step`, so that a loop of costly items is shared before it has another. Indices
+    /// that were stolen get none, since more thieves are likely to follow.
     #[inline]
-    pub(super) fn new(len: usize, were_stolen: bool) -> (Self, Cursor) {
+    pub(super) fn new(len: usize, step: usize, were_stolen: bool) -> (Self, Cursor) {
+        let split = if were_stolen { 0 } else { step.min(len) };
         let span = Self {
             front: AtomicUsize::new(0),
             end: AtomicUsize::new(len),
             robbed: AtomicBool::new(were_stolen),
-            split: Lock::new(0),
+            split: Lock::new(split),
         };
-        (span, Cursor { front: 0, split: 0, end: len })
+        (span, Cursor { front: 0, split, end: len, step })
     }
 
     /// What nobody has taken. Exact only if nobody is taking any.
@@ -57,10 +61,10 @@ impl Span {
         self.front.load(Relaxed)..self.end.load(Relaxed)
     }
 
-    /// The owner's next indices: at most `step`, which is not zero.
+    /// The owner's next indices.
     #[inline(always)]
-    pub(super) fn claim(&self, cursor: &mut Cursor, step: usize) -> Option<Range<usize>> {
-        let start = cursor.front;
+    pub(super) fn claim(&self, cursor: &mut Cursor) -> Option<Range<usize>> {
+        let (start, step) = (cursor.front, cursor.step);
         if step <= cursor.split - start {
             self.front.store(start + step, Relaxed);
             membarrier2::light();
@@ -84,13 +88,12 @@ impl Span {
             // Claims shrink towards the end, so that the workers finish together.
             (step.min(left / 2).max(1).min(left), 0)
         } else {
-            // The first claim opens none, so a loop of costly items is shared before it has one. A quarter
-            // stays public, so a late thief has work until the owner gives the window back.
-            (step.min(left), if start == 0 { 0 } else { left - left / 4 })
+            // A quarter stays public, so that a late thief has work until the owner gives the window back.
+            (step.min(left), if left / 4 > step { left - left / 4 } else { left })
         };
         *split = start + count.max(window);
         self.front.store(start + count, Relaxed);
-        Cursor { front: start + count, split: *split, end }
+        Cursor { front: start + count, split: *split, end, step }
     }
 
     /// Takes up to the back half of what is left. `None` only if the owner has claimed, or is claiming, the rest.
