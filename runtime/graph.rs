@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 use std::sync::{Mutex, MutexGuard, OnceLock};
 
 use crate::raw::Options;
-use crate::sync::atomic::AtomicUsize;
+use crate::sync::atomic::AtomicU32;
 use crate::sync::lock_std;
 use crate::{Priority, ScopedCoro, parallel, watch};
 
@@ -72,7 +72,7 @@ pub struct Graph<C> {
     nodes: Vec<Node<C>>,
     plan: OnceLock<Plan>,
     /// The counters of past runs, for reuse. There are several if runs have overlapped.
-    spare: Mutex<Vec<Vec<AtomicUsize>>>,
+    spare: Mutex<Vec<Vec<AtomicU32>>>,
 }
 
 impl<C> Graph<C> {
@@ -131,6 +131,7 @@ impl<C> Graph<C> {
         }
         after.sort_unstable();
         after.dedup();
+        assert!(u32::try_from(after.len()).is_ok(), "a node can follow at most 4,294,967,295 others");
         self.nodes.push(Node { name, work, after, options: Options::default() });
         self.plan.take();
         NodeId { graph: self.id, index: self.nodes.len() - 1 }
@@ -187,7 +188,7 @@ impl<C> Graph<C> {
         })
     }
 
-    fn spare(&self) -> MutexGuard<'_, Vec<Vec<AtomicUsize>>> {
+    fn spare(&self) -> MutexGuard<'_, Vec<Vec<AtomicU32>>> {
         lock_std(&self.spare)
     }
 }
@@ -206,7 +207,7 @@ impl<C: Sync> Graph<C> {
     async fn run_all(&self, context: &C) {
         let mut waiting = self.spare().pop().unwrap_or_default();
         waiting.clear();
-        waiting.extend(self.nodes.iter().map(|node| AtomicUsize::new(node.after.len())));
+        waiting.extend(self.nodes.iter().map(|node| AtomicU32::new(node.after.len() as u32)));
         let run = Run { graph: self, plan: self.plan(), context, waiting };
         follow(&run, None, &run.plan.0[self.nodes.len()]).grouped().await;
     }
@@ -217,8 +218,8 @@ struct Run<'a, C> {
     graph: &'a Graph<C>,
     plan: &'a Plan,
     context: &'a C,
-    /// How many unfinished nodes each node follows.
-    waiting: Vec<AtomicUsize>,
+    /// How many unfinished nodes each node follows. Narrow, so that fewer cache lines cross between cores.
+    waiting: Vec<AtomicU32>,
 }
 
 impl<C: Sync> Run<'_, C> {

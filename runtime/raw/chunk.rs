@@ -37,7 +37,7 @@ impl<'s, V: View> Chunk<'s, V> {
     /// # Safety
     /// The chunk is not empty.
     #[inline(always)]
-    unsafe fn take_first(&mut self) -> V::Item {
+    pub(super) unsafe fn take_first(&mut self) -> V::Item {
         self.len -= 1;
         // SAFETY: there was a first item, and it leaves the chunk here.
         unsafe {
@@ -142,6 +142,8 @@ impl<V: View> Iterator for Chunk<'_, V> {
             // SAFETY: there is one.
             folded = fold(folded, unsafe { self.take_first() });
         }
+        // It is empty, and its destructor might be a call.
+        mem::forget(self);
         folded
     }
 

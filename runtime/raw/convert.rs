@@ -12,12 +12,14 @@ macro_rules! map_array {
     ($array:expr => $type:ty, |$member:ident| $map:expr) => {{
         let (mut from, mut to) = (ManuallyDrop::new($array), [const { MaybeUninit::<$type>::uninit() }; N]);
         // SAFETY: the values pass to the chunk, and the array has a place for each.
-        let (members, mut room) =
+        let (mut members, mut room) =
             unsafe { (Chunk::moving(&mut *from), Filling::<$type>::at(to.as_mut_ptr().cast(), N)) };
-        for $member in members {
+        for _ in 0..N {
+            // SAFETY: it had that many.
+            let $member = unsafe { members.take_first() };
             room.push($map);
         }
-        mem::forget(room);
+        mem::forget((members, room));
         // SAFETY: every place has been filled.
         unsafe { to.as_ptr().cast::<[_; N]>().read() }
     }};
