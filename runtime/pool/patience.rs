@@ -66,12 +66,13 @@ pub(crate) struct Spin {
     /// When the last pause began.
     paused: Option<Instant>,
     interval: Duration,
+    limit: Duration,
     cores: Cores,
 }
 
 impl Spin {
-    /// About what it costs to wake a thread from a deep sleep, so that gaps within a frame wake nobody.
-    const LIMIT: Duration = Duration::from_micros(20);
+    /// A few times what it costs to wake a thread, so that gaps within a frame wake nobody.
+    const LIMIT: Duration = Duration::from_micros(50);
     /// About one cache miss: looking more often would learn nothing.
     const SHORTEST: Duration = Duration::from_nanos(150);
     const LONGEST: Duration = Duration::from_micros(5);
@@ -79,7 +80,7 @@ impl Spin {
     const YIELD_EVERY: Duration = Duration::from_micros(8);
 
     pub(crate) fn new(cores: Cores) -> Self {
-        Self { times: None, paused: None, interval: Self::SHORTEST, cores }
+        Self { times: None, paused: None, interval: Self::SHORTEST, limit: Self::LIMIT, cores }
     }
 
     /// Pauses until it is time to look again, or until `stop`. False when it is time to sleep.
@@ -87,7 +88,7 @@ impl Spin {
         let Some(now) = now() else { return false };
         self.paused = Some(now);
         let (active, yielded) = self.times.get_or_insert((now, now));
-        if now - *active > Self::LIMIT {
+        if now - *active > self.limit {
             return false;
         }
         if self.cores == Cores::Crowded || now - *yielded > Self::YIELD_EVERY {
@@ -120,15 +121,20 @@ impl Spin {
     }
 }
 
-/// What a thief has learnt from its steals.
+/// What a worker has learnt from its steals and its sleeps.
 ///
 /// Work that its owner soon takes back is not worth the cache misses of moving it, so a thief wants to see an offer
 /// twice. But the first offer after a lull is most often a frame's next phase, which ends as much later as the thief
 /// joins it. So that one is taken at first sight, until doing so has not paid.
+///
+/// Spinning through the long gap between two frames only wastes power, so it spins briefly, unless it has lately
+/// been woken soon after lying down.
 #[derive(Default)]
 pub(crate) struct Temper {
     wary: Cell<bool>,
     regrets: Cell<bool>,
+    /// How many more long sleeps it takes to forget a short one.
+    patience: Cell<u8>,
     /// When it last stole, and whether at first sight.
     last: Cell<Option<(Instant, bool)>>,
 }
@@ -136,9 +142,14 @@ pub(crate) struct Temper {
 impl Temper {
     /// Less work than this is done sooner than it can move to another core.
     pub(crate) const WORTH_STEALING: Duration = Duration::from_micros(2);
+    /// About what it costs to wake a thread from a deep sleep.
+    const BRIEF_SPIN: Duration = Duration::from_micros(20);
 
-    /// Called when the thief has run out of work, to judge its last steal.
+    /// Called when the worker has run out of work, to judge its last steal and set the pace of its search.
     pub(crate) fn review(&self, spin: &mut Spin) {
+        if self.patience.get() == 0 {
+            spin.limit = Self::BRIEF_SPIN;
+        }
         if let Some((time, at_first_sight)) = self.last.take() {
             let paid = time.elapsed() >= Self::WORTH_STEALING;
             self.wary.set(!paid && (at_first_sight || self.wary.get()));
@@ -156,6 +167,10 @@ impl Temper {
 
     pub(crate) fn note_steal(&self, spin: &Spin, at_first_sight: bool) {
         self.last.set(spin.paused.map(|time| (time, at_first_sight)));
+    }
+
+    pub(crate) fn note_sleep(&self, span: Duration) {
+        self.patience.set(if span < Spin::LIMIT { 64 } else { self.patience.get().saturating_sub(1) });
     }
 
     /// What it has stolen was not worth it, however long that takes.

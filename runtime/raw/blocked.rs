@@ -3,7 +3,7 @@
 
 use parking::Unparker;
 
-use super::deque::Entry;
+use super::entry::Entry;
 use super::hosted::Disclosure;
 use super::job::{DONE, Job};
 use super::kin::Kin;

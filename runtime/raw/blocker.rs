@@ -7,7 +7,7 @@ use std::mem::MaybeUninit;
 use parking::Unparker;
 
 use super::child::{Erase, Jobs};
-use super::deque::Entry;
+use super::entry::Entry;
 use super::extra::{Pending, Stage};
 use super::grammar::LocalChildren;
 use super::job::{BLOCKER, CLOSURE, DONE, Header, Job, VISIBLE, Vtable};

@@ -7,7 +7,6 @@ use std::ptr::NonNull;
 
 use super::filling::Filling;
 use super::items::{Moved, Source, Start, View};
-use super::span::{Cursor, Span};
 
 /// Owns some neighbouring items of a source.
 pub(crate) struct Chunk<'s, V: View> {
@@ -29,7 +28,7 @@ impl<'s, V: View> Chunk<'s, V> {
     /// # Safety
     /// The caller owns these items of the view, which is valid for `'s`, and gives them up.
     #[inline(always)]
-    unsafe fn of(view: V, Range { start, end }: Range<usize>) -> Self {
+    pub(super) unsafe fn of(view: V, Range { start, end }: Range<usize>) -> Self {
         // SAFETY: the caller's promise.
         Self { view: unsafe { view.skip(start) }, len: end - start, source: PhantomData }
     }
@@ -48,7 +47,7 @@ impl<'s, V: View> Chunk<'s, V> {
 
     /// Passes the items to the caller.
     #[inline(always)]
-    fn release(&mut self) -> (V, usize) {
+    pub(super) fn release(&mut self) -> (V, usize) {
         (self.view, mem::take(&mut self.len))
     }
 
@@ -216,72 +215,5 @@ impl<V: View, T> View for Placed<V, T> {
     unsafe fn skip(self, count: usize) -> Self {
         // SAFETY: the caller's promise, and there is a place for each item.
         unsafe { Self(self.0.skip(count), self.1.add(count)) }
-    }
-}
-
-/// A chunk that one worker takes from the front, and others from the back.
-pub(crate) struct Share<'s, V: View> {
-    back: Back<'s, V>,
-    cursor: Cursor,
-}
-
-/// The thieves' side of a [`Share`].
-pub(crate) struct Back<'s, V> {
-    span: Span,
-    view: V,
-    source: PhantomData<&'s ()>,
-}
-
-// SAFETY: as for a chunk. The span gives each index to one caller.
-unsafe impl<V: View<Item: Send>> Send for Back<'_, V> {}
-// SAFETY: as above.
-unsafe impl<V: View<Item: Send>> Sync for Back<'_, V> {}
-
-/// The owner's side of a [`Share`].
-pub(crate) struct Front<'a, 's, V>(&'a Back<'s, V>, &'a mut Cursor);
-
-impl<'s, V: View> Share<'s, V> {
-    /// The owner takes at most `step` items at a time, which is not zero.
-    #[inline(always)]
-    pub(crate) fn new(mut items: Chunk<'s, V>, step: usize, were_stolen: bool) -> Self {
-        let (view, len) = items.release();
-        let (span, cursor) = Span::new(len, step, were_stolen);
-        Self { back: Back { span, view, source: PhantomData }, cursor }
-    }
-
-    #[inline(always)]
-    pub(crate) fn sides(&mut self) -> (Front<'_, 's, V>, &Back<'s, V>) {
-        (Front(&self.back, &mut self.cursor), &self.back)
-    }
-}
-
-impl<V: View> Drop for Share<'_, V> {
-    #[inline]
-    fn drop(&mut self) {
-        // SAFETY: nobody has taken these, and with both sides gone nobody is taking any.
-        drop(unsafe { Chunk::of(self.back.view, self.back.span.left()) });
-    }
-}
-
-impl<'s, V: View> Front<'_, 's, V> {
-    #[inline(always)]
-    pub(crate) fn claim(&mut self) -> Option<Chunk<'s, V>> {
-        // SAFETY: the span gives each index once, since this is its one cursor.
-        self.0.span.claim(self.1).map(|indices| unsafe { Chunk::of(self.0.view, indices) })
-    }
-}
-
-impl<'s, V: View> Back<'s, V> {
-    /// About how many items nobody has taken.
-    #[inline]
-    pub(crate) fn left(&self) -> usize {
-        self.span.left().size_hint().0
-    }
-
-    /// Takes up to half of them.
-    #[inline]
-    pub(crate) fn steal(&self) -> Option<Chunk<'s, V>> {
-        // SAFETY: the span gives each index once.
-        self.span.steal().map(|indices| unsafe { Chunk::of(self.view, indices) })
     }
 }

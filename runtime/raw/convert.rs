@@ -11,9 +11,9 @@ use super::grammar::LocalChildren;
 macro_rules! map_array {
     ($array:expr => $type:ty, |$member:ident| $map:expr) => {{
         let (mut from, mut to) = (ManuallyDrop::new($array), [const { MaybeUninit::<$type>::uninit() }; N]);
+        let start = to.as_mut_ptr().cast::<$type>();
         // SAFETY: the values pass to the chunk, and the array has a place for each.
-        let (mut members, mut room) =
-            unsafe { (Chunk::moving(&mut *from), Filling::<$type>::at(to.as_mut_ptr().cast(), N)) };
+        let (mut members, mut room) = unsafe { (Chunk::moving(&mut *from), Filling::at(start, N)) };
         for _ in 0..N {
             // SAFETY: it had that many.
             let $member = unsafe { members.take_first() };

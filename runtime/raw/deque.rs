@@ -24,7 +24,8 @@ use std::ptr;
 
 use crossbeam_utils::CachePadded;
 
-use super::job::{Header, Job};
+use super::entry::Entry;
+use super::job::Header;
 use crate::pool::{Priority, Shelf, position_from_ends};
 use crate::sync::Lock;
 use crate::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -40,40 +41,6 @@ const FIRST_CAPACITY: usize = if cfg!(loom) { 4 } else { 256 };
 const KEPT_CAPACITY: usize = 1 << 17;
 /// The most entries in one steal, which bounds the time for which the lock is held.
 const BATCH: usize = 512;
-
-/// A queued job, with a mark if its siblings are worth stealing along with it.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) struct Entry(*mut Header);
-
-// SAFETY: an entry is a `Job`, which is `Send`.
-unsafe impl Send for Entry {}
-
-impl Entry {
-    /// An awaited child. In a recursive tree the oldest one is already half of the work.
-    #[inline(always)]
-    pub(super) fn single(job: Job) -> Self {
-        // SAFETY: a header is aligned. Knowing so, the compiler drops `push`'s test for flat entries.
-        unsafe { std::hint::assert_unchecked(job.as_ptr().addr() & 1 == 0) };
-        Self(job.as_ptr())
-    }
-
-    /// One of many siblings: a scheduled job, or a member of a long vector.
-    #[inline(always)]
-    pub(super) fn flat(job: Job) -> Self {
-        Self(job.as_ptr().map_addr(|address| address | 1))
-    }
-
-    #[inline(always)]
-    fn is_flat(self) -> bool {
-        self.0.addr() & 1 != 0
-    }
-
-    #[inline(always)]
-    pub(super) fn job(self) -> Job {
-        // SAFETY: entries that leave this file were made from jobs.
-        unsafe { Job::from_ptr(self.0.map_addr(|address| address & !1)) }
-    }
-}
 
 /// What a thief can see without the lock. It compares unequal to an earlier reading if the public
 /// part has been emptied since.
@@ -394,11 +361,13 @@ impl Deque {
         }
     }
 
-    /// [`Self::expose`], unless there seem to be no private entries, which without the fence is not certain.
-    pub(super) fn expose_if_likely(&self) {
-        if self.bottom.load(Relaxed) > self.thieves.public.lock().split {
+    /// [`Self::expose`] and true, unless there seem to be no private entries, which without the fence is not certain.
+    pub(super) fn expose_if_likely(&self) -> bool {
+        let is_likely = self.bottom.load(Relaxed) > self.thieves.public.lock().split;
+        if is_likely {
             self.expose();
         }
+        is_likely
     }
 
     /// Publishes the private entries on the owner's behalf. Costs microseconds if there may be any.

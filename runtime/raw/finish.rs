@@ -5,7 +5,7 @@
 use std::ops::ControlFlow::{self, Break, Continue};
 
 use super::child::drop_unstarted;
-use super::deque::Entry;
+use super::entry::Entry;
 use super::extra::{Extra, Pending, Stage};
 use super::job::{
     AWAITED, BLOCKER, CONTINUATION, DETACHED, DONE, EMPTY, Job, JobRef, KIND, LISTED, REF, ROOT, SCHEDULED, VISIBLE,

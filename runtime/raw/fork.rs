@@ -12,7 +12,7 @@ use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
 use super::child::{Jobs, Parts};
-use super::deque::Entry;
+use super::entry::Entry;
 use super::extra::Chain;
 use super::job::{EMPTY, Job, Status, VISIBLE};
 use super::panic::{Panic, PanicSink};

@@ -6,7 +6,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use super::blocker::{self, Blocker, Meanwhile};
 use super::body::{AsClosure, Body, Memory};
 use super::current;
-use super::deque::Entry;
+use super::entry::Entry;
 use super::grammar::{Children, LocalChildren};
 use super::job::{CLOSURE, EMPTY, Job, VISIBLE, payload};
 use super::panic::{Panic, Payload};

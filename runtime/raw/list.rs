@@ -66,13 +66,15 @@ impl<P: Parts> List<P> {
     }
 }
 
-/// A job that runs the members and stores their outputs. The vectors belong to an ancestor.
+/// A job that runs some members and stores their outputs. The vectors belong to an ancestor.
+type Piece<'a, T> = Child<Filling<'a, T>>;
+
 fn piece<'a, M, C: LocalChildren<M>>(
     members: Moving<'a, C>,
     room: Filling<'a, C::Output>,
     may_stream: bool,
     erase: Erase,
-) -> Child<Filling<'a, C::Output>> {
+) -> Piece<'a, C::Output> {
     if members.len() <= HANDFUL {
         // SAFETY: it is awaited directly in a job's body.
         let fork = async move { unsafe { Wait::new(Handful::new(members, room, erase)) }.await };
@@ -102,7 +104,7 @@ fn piece<'a, M, C: LocalChildren<M>>(
 unsafe fn rest<'a, M, C: LocalChildren<M>>(
     stream: *mut Stream<'a, C, C::Output>,
     erase: Erase,
-) -> Child<Filling<'a, C::Output>> {
+) -> Piece<'a, C::Output> {
     let run = async move {
         // SAFETY: the caller's promise.
         let (members, room) = unsafe { &mut *stream }.split_off();
@@ -119,7 +121,7 @@ fn halves<'a, M, C: LocalChildren<M>>(
     mut room: Filling<'a, C::Output>,
     may_stream: bool,
     erase: Erase,
-) -> (Child<Filling<'a, C::Output>>, Child<Filling<'a, C::Output>>) {
+) -> (Piece<'a, C::Output>, Piece<'a, C::Output>) {
     let middle = (members.len() / 2).next_multiple_of(HANDFUL);
     let ((left, right), right_room) = (members.split_at(middle), room.split_off(middle));
     (piece(left, room, may_stream, erase), piece(right, right_room, may_stream, erase))

@@ -5,9 +5,9 @@
 //! |---|---|
 //! | `job`, `body`, `extra`, `waker`, `panic`, `memory`, `depot` | what a job is made of |
 //! | `child`, `grammar`, `convert`, `list`, `stream` | turning children into jobs |
-//! | `items`, `chunk`, `span`, `filling` | sharing out the items of a loop or vector, and gathering their values |
+//! | `items`, `chunk`, `span`, `share`, `filling` | sharing out the items of a loop or vector, and gathering their values |
 //! | `fork`, `start`, `fiber` | starting jobs |
-//! | `route`, `deque`, `turns`, `strand`, `work`, `steal` | queueing jobs, and choosing the next |
+//! | `route`, `entry`, `deque`, `turns`, `strand`, `work`, `steal` | queueing jobs, and choosing the next |
 //! | `run`, `finish` | running and finishing one |
 //! | `tree`, `root`, `kin`, `hosted` | cancelling, handles, and what a blocked thread waits for |
 //! | `blocker`, `blocked`, `join`, `scope` | blocking calls |
@@ -25,6 +25,7 @@ pub(crate) mod current;
 #[cfg(pooled)]
 mod depot;
 mod deque;
+mod entry;
 mod extra;
 pub(crate) mod fiber;
 mod filling;
@@ -46,6 +47,7 @@ mod route;
 mod run;
 mod scope;
 mod seat;
+mod share;
 mod shared;
 mod shutdown;
 mod span;
@@ -62,7 +64,7 @@ mod worker;
 
 pub(crate) use blocker::Meanwhile;
 pub(crate) use child::{Child, Erase, Kind, for_each_tuple, inherit};
-pub(crate) use chunk::{Back, Chunk, Front, Placed, Share};
+pub(crate) use chunk::{Chunk, Placed};
 pub(crate) use convert::parts_of_array;
 pub(crate) use extra::Options;
 pub(crate) use filling::Filling;
@@ -75,6 +77,7 @@ pub(crate) use list::List;
 pub(crate) use memory::choose as choose_allocator;
 pub(crate) use root::{Failure, RawHandle};
 pub use scope::Scope;
+pub(crate) use share::{Back, Front, Share};
 pub(crate) use shared::{Config, Shared};
 pub(crate) use start::continuation;
 pub use worker::WorkerStats;

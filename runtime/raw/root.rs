@@ -9,7 +9,7 @@ use std::task::{Poll, Waker};
 
 use super::blocked;
 use super::child::Child;
-use super::deque::Entry;
+use super::entry::Entry;
 use super::hosted::Hosting;
 use super::job::{AWAITED, CLOSURE, DETACHED, DONE, EMPTY, Header, Job, JobRef, REF, RELEASED, ROOT, payload};
 use super::kin::Proxy;

@@ -1,7 +1,7 @@
 //! Where a job that can run is put, and who is told.
 
 use super::child::Jobs;
-use super::deque::Entry;
+use super::entry::Entry;
 use super::extra::{Chain, Extra, Options};
 use super::job::{Job, VISIBLE};
 use super::shared::Shared;

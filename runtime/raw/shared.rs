@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock, Weak};
 
 use crossbeam_utils::CachePadded;
 
-use super::deque::Entry;
+use super::entry::Entry;
 use super::memory::{self, Allocator};
 use super::panic::PanicSink;
 use super::shutdown::Ending;

@@ -1,7 +1,7 @@
 //! Starting work that the caller does not wait for: scheduling, continuations and spawning.
 
 use super::child::{Child, Erase, Parts, drop_unstarted};
-use super::deque::Entry;
+use super::entry::Entry;
 use super::grammar::{Children, LocalChildren, Sendable};
 use super::job::{CONTINUATION, DONE, EMPTY, Job, JobRef, ROOT, SCHEDULED};
 use super::root::RawHandle;

@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use super::deque::{Entry, Offer};
+use super::deque::Offer;
+use super::entry::Entry;
 use super::job::Job;
 use super::memory;
 use super::shared::Life;
@@ -14,7 +15,6 @@ use crate::sync::atomic::Ordering::Relaxed;
 const BATCH: usize = 64;
 /// How long a thief gives an owner to publish its private jobs: about what it takes to do that for it.
 pub(super) const BEFORE_EXPOSING: Duration = Duration::from_micros(3);
-
 /// How long a parent waits in place for stolen children.
 const LINGER: Duration = Duration::from_micros(2);
 
@@ -133,7 +133,7 @@ impl Worker {
                 }
             }
             // Only the fence can tell for certain that such a deque is empty, and let this worker sleep.
-            runtime.slots().filter(|slot| slot.deque.offer().is_hidden()).for_each(|slot| slot.deque.expose());
+            self.hiding().for_each(|(slot, _)| slot.deque.expose());
             if self.is_retired() {
                 self.stop_searching(std::mem::take(&mut searching));
                 self.rest();
@@ -174,7 +174,7 @@ impl Worker {
         let mut seen = self.seen.borrow_mut();
         seen.resize(count, Default::default());
         let is_eager = self.temper.is_eager(spin);
-        let (mut best, mut fleeting, mut hidden) = (None, false, None);
+        let (mut best, mut fleeting, mut hidden) = (None, false, false);
         for index in (self.index + 1..count).chain(0..self.index.min(count)) {
             let slot = runtime.slot(index);
             let now @ Sight { offer, contents } = Sight { offer: slot.deque.offer(), contents: slot.open.contents() };
@@ -190,7 +190,7 @@ impl Worker {
                 continue;
             };
             if offer.is_hidden() && contents.queues(priority) == 0 {
-                hidden = Some(slot);
+                hidden = true;
             } else if best.is_none_or(|(_, best, _)| priority > best) {
                 best = Some((slot, priority, is_new));
                 if priority != Priority::Background {
@@ -199,25 +199,34 @@ impl Worker {
             }
         }
         drop(seen);
-        if let Some((victim, priority, is_new)) =
-            best.filter(|&(_, priority, _)| priority != Priority::Background || hidden.is_none())
-        {
+        if !hidden {
+            hidden_for.reset();
+        } else if best.is_none_or(|(_, priority, _)| priority == Priority::Background) {
+            if !hidden_for.has_run_for(BEFORE_EXPOSING) {
+                best = None;
+            } else {
+                hidden_for.reset();
+                let exposed = self.hiding().find(|(slot, _)| slot.deque.expose_if_likely());
+                best = exposed.map(|(slot, priority)| (slot, priority, false)).or(best);
+            }
+        }
+        if let Some((victim, priority, is_new)) = best {
             self.temper.note_steal(spin, is_new);
             return self.steal_from(victim, priority, false);
-        }
-        if let Some(slot) = hidden.filter(|_| hidden_for.has_run_for(BEFORE_EXPOSING)) {
-            hidden_for.reset();
-            slot.deque.expose_if_likely();
-            return self.steal_from(slot, slot.deque.offer().priority().filter(|&it| self.may_start(it))?, false);
-        }
-        if hidden.is_none() {
-            hidden_for.reset();
         }
         if fleeting && spin.has_paused() {
             spin.back_off();
             spin.stay_awake();
         }
         None
+    }
+
+    /// The workers whose deques may have private jobs, and no public ones, of a priority that this one may start.
+    fn hiding(&self) -> impl Iterator<Item = (&Slot, Priority)> {
+        self.runtime().slots().filter_map(|slot| {
+            let offer = slot.deque.offer();
+            Some((slot, offer.priority().filter(|&it| offer.is_hidden() && self.may_start(it))?))
+        })
     }
 
     fn sleep(&self, searching: bool, done: &dyn Fn() -> bool) {

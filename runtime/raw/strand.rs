@@ -1,6 +1,6 @@
 //! Setting a worker's strand aside for other work, and going on with it later.
 
-use super::deque::Entry;
+use super::entry::Entry;
 use super::job::Job;
 use super::worker::{NO_LANE, Worker};
 use crate::pool::{Priority, Shelf};

@@ -5,7 +5,7 @@
 
 use super::child::{Child, Erase, Parts};
 use super::chunk::Moving;
-use super::deque::Entry;
+use super::entry::Entry;
 use super::filling::Filling;
 use super::fork::Wait;
 use super::grammar::LocalChildren;

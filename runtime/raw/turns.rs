@@ -11,7 +11,7 @@
 use std::cell::Cell;
 use std::time::Duration;
 
-use super::deque::Entry;
+use super::entry::Entry;
 use super::hosted;
 use super::job::Job;
 use super::thread::stack_position;

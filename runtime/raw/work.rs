@@ -1,6 +1,6 @@
 //! The work loop: following one strand of jobs after another.
 
-use super::deque::Entry;
+use super::entry::Entry;
 use super::job::Job;
 use super::memory;
 use super::route::Place;

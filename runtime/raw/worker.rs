@@ -8,7 +8,8 @@ use std::time::{Duration, Instant};
 use crossbeam_utils::CachePadded;
 use parking::{Parker, Unparker};
 
-use super::deque::{Deque, Entry};
+use super::deque::Deque;
+use super::entry::Entry;
 use super::job::Job;
 use super::shared::Shared;
 use super::shutdown::RootCounts;
@@ -252,8 +253,10 @@ impl Worker {
         (sleeps.count, sleeps.since) = (sleeps.count + 1, Some(since));
         drop(sleeps);
         trace::sleep(|| self.parker.park());
+        let span = since.elapsed();
+        self.temper.note_sleep(span);
         let mut sleeps = self.sleeps();
-        (sleeps.total, sleeps.since) = (sleeps.total + since.elapsed(), None);
+        (sleeps.total, sleeps.since) = (sleeps.total + span, None);
     }
 
     /// Pushes a job of this worker's lane on its deque.

@@ -156,6 +156,49 @@ fn the_others_take_a_slow_workers_share() {
 }
 
 #[test]
+fn a_late_worker_takes_all_but_the_chunk_that_is_stuck() {
+    Setups(&[2, 8], &[true]).run(|rt| {
+        // So few items that a chunk is one.
+        let len = 8 * rt.setup.threads;
+        for stuck in [0, 1, 2, len / 2, len - 2] {
+            let (release, [done]) = (rt.occupy(1..rt.setup.threads), counters());
+            let visit = |index| {
+                if index == stuck {
+                    release.add();
+                    done.wait_for(len - 1);
+                }
+                done.add();
+                index
+            };
+            assert!(rt.block_on(par_map(0..len, visit)).into_iter().eq(0..len));
+        }
+    });
+}
+
+#[test]
+fn a_long_reduction_keeps_its_order_and_drops_each_item_once() {
+    const LEN: usize = 40_003;
+    ALL.run(|rt| {
+        let join = |left: Option<(usize, usize)>, right: Option<(usize, usize)>| match left.zip(right) {
+            Some((left, right)) => (left.1 == right.0).then_some((left.0, right.1)).or_else(|| panic!("out of order")),
+            None => left.or(right),
+        };
+        assert_eq!(rt.block_on(par_reduce(0..LEN, || None, |n| Some((n, n + 1)), join)), Some((0, LEN)));
+
+        let shared = std::sync::Arc::new(());
+        let check = |(index, _item)| {
+            if index == 200 {
+                fail("item")
+            }
+        };
+        assert_panics("item", || {
+            rt.block_on(par_reduce((0..LEN, vec![shared.clone(); LEN]), || (), check, |(), ()| ()))
+        });
+        assert_eq!(std::sync::Arc::strong_count(&shared), 1);
+    });
+}
+
+#[test]
 fn a_bound_loop_runs_every_item_on_that_worker() {
     ALL.run(|rt| {
         let last = rt.setup.last();

@@ -22,3 +22,4 @@ mod priorities;
 mod reentry;
 mod shutdown;
 mod soundness;
+mod vectors;

@@ -162,7 +162,7 @@ impl Maker {
             _ if in_closure => return None,
             0 if may_branch => Step::Await(Shape::Tuple, self.nodes(place, 3)),
             11 if may_branch => {
-                let most = self.random.pick(&[3, 6, 24]);
+                let most = self.random.pick(&[3, 6, 24, 90]);
                 Step::Await(self.random.pick(&[Shape::Vector, Shape::Mixed]), self.nodes(place, most))
             }
             12 => Step::Move(self.thread(place).filter(|_| !self.random.one_in(4))),

@@ -1,5 +1,7 @@
 //! loom models of the parts that the public API reaches only in long schedules. Run them with `.ci/loom`.
 
+mod span;
+
 use std::sync::Arc;
 
 use loom::cell::UnsafeCell;
@@ -7,7 +9,8 @@ use loom::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use loom::thread;
 
 use super::child::{Child, Erase};
-use super::deque::{Deque, Entry};
+use super::deque::Deque;
+use super::entry::Entry;
 use super::extra::Extra;
 use super::job::Job;
 use super::panic::{Panic, PanicSink};
