@@ -119,18 +119,14 @@ fn group_size(len: usize) -> usize {
     if size > 64 { size.next_multiple_of(32) } else { size }
 }
 
-/// Each step of a fold waits for the one before, so a long group is folded as four runs side by side.
+/// Each step of a fold waits for the one before, so this folds four runs side by side.
 #[inline]
-fn fold<V: View, T>(
+fn fold_quarters<V: View, T>(
     group: Chunk<'_, V>,
     identity: impl Fn() -> T,
-    map: impl Fn(V::Item) -> T,
+    add: impl Fn(T, V::Item) -> T,
     combine: impl Fn(T, T) -> T,
 ) -> T {
-    let add = |sum, item| combine(sum, map(item));
-    if group.len() < 512 {
-        return group.fold(identity(), add);
-    }
     let (quarters, rest) = group.quarters();
     let start = (identity(), identity(), identity(), identity());
     let (a, b, c, d) = quarters.fold(start, |(a, b, c, d), (w, x, y, z)| (add(a, w), add(b, x), add(c, y), add(d, z)));
@@ -146,13 +142,23 @@ where
 {
     let items = Chunk::new(&mut source);
     let size = group_size(items.len());
-    let groups = collect(items.groups(size), |group| fold(group, &identity, &map, &combine)).grouped().await;
+    let add = |sum, item| combine(sum, map(item));
+    let groups = collect(items.groups(size), |group| {
+        // Four large values would fit no registers, and might not fit the stack.
+        if const { size_of::<T>() <= 64 } && group.len() >= 512 {
+            fold_quarters(group, &identity, add, &combine)
+        } else {
+            group.fold(identity(), add)
+        }
+    })
+    .grouped()
+    .await;
     groups.into_iter().reduce(&combine).unwrap_or_else(&identity)
 }
 
 /// A child that maps each of the [`Items`] and combines the results, left to right. It may borrow.
 ///
-/// The number of items alone decides how they are grouped, so the result has the same bits at any
+/// Only the number of items and the size of `T` decide how they are grouped, so the result has the same bits at any
 /// number of threads, even for floats. Each group starts from `identity()`.
 ///
 /// ```

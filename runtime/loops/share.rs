@@ -2,7 +2,7 @@
 //!
 //! One job takes chunks from the front of the items. Beside it, a *helper* job waits in the queue. A
 //! worker that steals the helper takes the back half of what is left, shares that in the same way, and
-//! queues a new helper for the front half. So a loop that nobody helps with costs three jobs, and all
+//! queues a new helper for the front half. So a loop that nobody helps with costs a few jobs, and all
 //! but the chunk that is being run can always be stolen.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};

@@ -87,7 +87,7 @@ fn piece<'a, M, C: LocalChildren<M>>(
             // SAFETY: it is awaited directly in a job's body, and only `rest` uses the stream meanwhile.
             let (last, rest) = unsafe { Stream::run(shared, rest(shared, erase), erase) }.await;
             stream.room.extend(last.into_iter());
-            return stream.room.append(rest);
+            return stream.take_room().append(rest);
         }
         // SAFETY: it is awaited directly in a job's body.
         let (left, right) = unsafe { Wait::new(halves(members, room, may_stream, erase)) }.await;

@@ -96,7 +96,7 @@ impl Span {
         Cursor { front: start + count, split: *split, end, step }
     }
 
-    /// Takes up to the back half of what is left. `None` only if the owner has claimed, or is claiming, the rest.
+    /// Takes up to the back half of what is left. After `None`, the owner has at most one more `step` to run.
     pub(super) fn steal(&self) -> Option<Range<usize>> {
         let waiting = Timer::default();
         while !self.left().is_empty() {

@@ -28,7 +28,20 @@ pub(super) fn would_flow() -> bool {
     })
 }
 
+impl<C, T> Drop for Stream<'_, C, T> {
+    /// A member's panic unwinds through here, where that of an output's destructor would abort.
+    fn drop(&mut self) {
+        let room = self.take_room();
+        Worker::current().inspect(|worker| _ = worker.runtime().config.on_panic.guard(|| drop(room)));
+    }
+}
+
 impl<'a, C, T> Stream<'a, C, T> {
+    pub(super) fn take_room(&mut self) -> Filling<'a, T> {
+        let none = self.room.split_off(self.room.room());
+        std::mem::replace(&mut self.room, none)
+    }
+
     /// Takes out the members that are left, and their room.
     pub(super) fn split_off(&mut self) -> (Moving<'a, C>, Filling<'a, T>) {
         let members = self.members.take_all();

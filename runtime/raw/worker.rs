@@ -138,7 +138,7 @@ pub(super) struct Worker {
     /// What each worker offered when this one last looked.
     pub(super) seen: RefCell<Vec<Sight>>,
     pub(super) temper: Temper,
-    /// The running fork's first outstanding child was not there to be taken back.
+    /// The running fork's first outstanding child was not taken back, and so may have been stolen.
     pub(super) was_robbed: Cell<bool>,
     /// Room for stolen jobs on their way to this worker's queues.
     pub(super) loot: RefCell<Vec<Entry>>,

@@ -199,6 +199,21 @@ fn a_long_reduction_keeps_its_order_and_drops_each_item_once() {
 }
 
 #[test]
+fn a_reduction_has_one_large_value_going_at_a_time() {
+    SOLE.run(|rt| {
+        let [made, mapped] = counters();
+        let identity = || (made.add(), [0_u64; 64]).1;
+        let map = |index| {
+            assert!(index > 0 || made.get() == 1);
+            mapped.add();
+            [1; 64]
+        };
+        let sum = rt.block_on(par_reduce(0..40_000, identity, map, |a, b| [a[0] + b[0]; 64]));
+        assert_eq!((sum[0], mapped.get()), (40_000, 40_000));
+    });
+}
+
+#[test]
 fn a_bound_loop_runs_every_item_on_that_worker() {
     ALL.run(|rt| {
         let last = rt.setup.last();

@@ -75,6 +75,24 @@ fn a_members_panic_waits_for_all_the_others_and_drops_their_values() {
 }
 
 #[test]
+fn a_value_whose_destructor_panics_after_a_members_panic_is_reported() {
+    ALL.run(|rt| {
+        let member = |index| {
+            move || {
+                if index == 5 {
+                    fail("member");
+                }
+                (index == 2).then(|| OnDrop(|| fail("destructor")))
+            }
+        };
+        let first = panic_of(|| rt.block_on(join_all((0..LEN).map(member))));
+        let mut panics = [vec![first], rt.setup.strays.take()].concat();
+        panics.sort();
+        assert_eq!(panics, ["destructor", "member"]);
+    });
+}
+
+#[test]
 fn a_cancel_drops_the_later_members_unrun_and_the_earlier_values() {
     SOLE.drive(|rt| {
         for place in PLACES {
@@ -101,8 +119,10 @@ fn each_member_counts_as_one_job() {
     SOLE.run(|rt| {
         let jobs = || rt.stats().workers.iter().map(|worker| worker.jobs_run).sum::<u64>();
         let before = jobs();
+        rt.block_on(join_all((0..LEN).map(|_| || ())));
+        assert_eq!(jobs() - before, LEN as u64);
         rt.block_on(join_all((0..LEN).map(|_| (|| (), async {}))));
-        assert_eq!(jobs() - before, 2 * LEN as u64);
+        assert_eq!(jobs() - before, 3 * LEN as u64);
     });
 }
 
