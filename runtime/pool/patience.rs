@@ -65,6 +65,8 @@ pub(crate) struct Spin {
     times: Option<(Instant, Instant)>,
     /// When the last pause began.
     paused: Option<Instant>,
+    /// The same, when it last backed off.
+    backed_off: Option<Instant>,
     interval: Duration,
     limit: Duration,
     cores: Cores,
@@ -80,7 +82,7 @@ impl Spin {
     const YIELD_EVERY: Duration = Duration::from_micros(8);
 
     pub(crate) fn new(cores: Cores) -> Self {
-        Self { times: None, paused: None, interval: Self::SHORTEST, limit: Self::LIMIT, cores }
+        Self { times: None, paused: None, backed_off: None, interval: Self::SHORTEST, limit: Self::LIMIT, cores }
     }
 
     /// Pauses until it is time to look again, or until `stop`. False when it is time to sleep.
@@ -110,6 +112,7 @@ impl Spin {
 
     /// Looks less often from now on: each look costs the thread that is looked at a cache miss.
     pub(crate) fn back_off(&mut self) {
+        self.backed_off = self.paused;
         self.interval = (self.interval * 2).min(Self::LONGEST);
     }
 
@@ -142,6 +145,7 @@ pub(crate) struct Temper {
 impl Temper {
     /// Less work than this is done sooner than it can move to another core.
     pub(crate) const WORTH_STEALING: Duration = Duration::from_micros(2);
+    const LULL: Duration = Duration::from_micros(1);
     /// About what it costs to wake a thread from a deep sleep.
     const BRIEF_SPIN: Duration = Duration::from_micros(20);
 
@@ -162,7 +166,8 @@ impl Temper {
 
     /// Whether it would take an offer that follows a look at nothing.
     pub(crate) fn is_eager(&self, spin: &Spin) -> bool {
-        !self.wary.get() && spin.has_paused() && spin.interval == Spin::SHORTEST
+        let is_lull = |now| spin.backed_off.is_none_or(|then| now - then >= Self::LULL);
+        !self.wary.get() && spin.paused.is_some_and(is_lull)
     }
 
     pub(crate) fn note_steal(&self, spin: &Spin, at_first_sight: bool) {
