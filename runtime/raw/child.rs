@@ -150,9 +150,6 @@ pub trait Parts {
     /// The outputs.
     type Output;
 
-    /// Whether a thief should take many of the jobs at a time.
-    const ARE_FLAT: bool = false;
-
     /// Visits the jobs in order.
     fn each(&self, visit: &mut impl FnMut(Job));
 

@@ -18,7 +18,7 @@ impl Entry {
         Self(job.as_ptr())
     }
 
-    /// One of many siblings: a scheduled job, or a member of a long vector.
+    /// One of possibly very many scheduled jobs.
     #[inline(always)]
     pub(super) fn flat(job: Job) -> Self {
         Self(job.as_ptr().map_addr(|address| address | 1))

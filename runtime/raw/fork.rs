@@ -36,12 +36,11 @@ impl Worker {
             return Some(self.fork_with_care(parent, parts));
         }
 
-        let entry = if P::ARE_FLAT { Entry::flat } else { Entry::single };
         let mut first = None;
         Parts::each_back(parts, &mut |job| {
             job.adopt(Some(parent), tree);
             if let Some(later) = first.replace(job) {
-                self.push(entry(later));
+                self.push(Entry::single(later));
             }
         });
 
@@ -50,7 +49,7 @@ impl Worker {
         let mut run = std::convert::identity(
             #[inline(always)]
             |job: Job| {
-                if !std::mem::take(&mut is_first) && !self.go_on_with(entry(job), tree) {
+                if !std::mem::take(&mut is_first) && !self.go_on_with(job, tree) {
                     if unlikely(outstanding) == 0 {
                         self.was_robbed.set(true);
                     }
@@ -72,7 +71,7 @@ impl Worker {
 
     /// Takes back the next child of a fork in `tree`, unless it is gone or should not run now.
     #[inline(always)]
-    pub(super) fn go_on_with(&self, child: Entry, tree: TreeRef) -> bool {
+    pub(super) fn go_on_with(&self, child: Job, tree: TreeRef) -> bool {
         tree.cancel_bits() | watch::word() == 0 && !self.must_give_way() && self.take_back(child)
     }
 
@@ -159,7 +158,7 @@ impl Worker {
             }
             if self.may_pop() {
                 jobs.each(&mut |job| {
-                    if !self.must_give_way() && self.take_back(Entry::single(job)) {
+                    if !self.must_give_way() && self.take_back(job) {
                         run(job);
                     }
                 });

@@ -58,7 +58,7 @@ fn join_closures<RA, RB: Send, B: FnOnce() -> RB + Send>(
     worker.job.set(Some(parent));
     let first = catch_unwind(AssertUnwindSafe(a));
     match first {
-        Ok(a) if parent.extra().is_none() && worker.take_back(Entry::single(second)) => {
+        Ok(a) if parent.extra().is_none() && worker.take_back(second) => {
             // SAFETY: the job was taken back unstarted, and is not used again.
             let b = catch_unwind(AssertUnwindSafe(unsafe { payload::<B>(second).read() }));
             worker.job.set(Some(running));

@@ -166,7 +166,6 @@ fn drain<'a, P>(parts: &'a [MaybeUninit<P>], len: &mut usize) -> impl Iterator<I
 
 impl<'a, P: Parts> Parts for Handful<'a, P> {
     type Output = Filling<'a, P::Output>;
-    const ARE_FLAT: bool = true;
 
     #[inline(always)]
     fn each(&self, visit: &mut impl FnMut(Job)) {

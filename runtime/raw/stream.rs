@@ -65,8 +65,8 @@ impl<'a, C, T> Stream<'a, C, T> {
     {
         // SAFETY: the caller is a job's body.
         let (worker, parent) = unsafe { Worker::in_job().unwrap_unchecked() };
-        let (tree, later) = (parent.tree(), Entry::single(rest.job()));
-        rest.job().adopt(Some(parent), tree);
+        let (tree, later) = (parent.tree(), rest.job());
+        later.adopt(Some(parent), tree);
         // SAFETY: at the start of each round this thread holds `rest`, so `this` is its own and it may unwind.
         // After a member that has not returned plainly, or without `rest`, it does nothing but wait.
         unsafe {
@@ -78,7 +78,7 @@ impl<'a, C, T> Stream<'a, C, T> {
                     return Wait::new((Some(member), rest));
                 }
                 member.job().adopt(Some(parent), tree);
-                worker.push(later);
+                worker.push(Entry::single(later));
                 let ran = worker.run_plainly(member.job());
                 worker.job.set(Some(parent));
                 worker.count_jobs(ran.unwrap_or(0));

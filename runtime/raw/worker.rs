@@ -284,9 +284,9 @@ impl Worker {
 
     /// Takes a child back, if it is the newest entry.
     #[inline(always)]
-    pub(super) fn take_back(&self, child: Entry) -> bool {
+    pub(super) fn take_back(&self, job: Job) -> bool {
         // SAFETY: this is the owner.
-        unsafe { self.deque.pop_if(child, || self.announce_deque()) }
+        unsafe { self.deque.pop_if(Entry::single(job), || self.announce_deque()) }
     }
 
     /// The next job in depth-first order. Bound ones come first, since no other worker can take them.
