@@ -136,6 +136,8 @@ impl Spin {
 pub(crate) struct Temper {
     wary: Cell<bool>,
     regrets: Cell<bool>,
+    /// Its next look takes any offer: it has been woken, or has stolen some of many siblings.
+    pub(crate) expects_work: Cell<bool>,
     /// How many more long sleeps it takes to forget a short one.
     patience: Cell<u8>,
     /// When it last stole, and whether at first sight.
@@ -175,6 +177,7 @@ impl Temper {
     }
 
     pub(crate) fn note_sleep(&self, span: Duration) {
+        self.expects_work.set(true);
         self.patience.set(if span < Spin::LIMIT { 64 } else { self.patience.get().saturating_sub(1) });
     }
 

@@ -89,6 +89,7 @@ impl Worker {
             }
             None if victim.deque.offer().priority() == Some(priority) => {
                 victim.deque.steal(priority, &mut loot);
+                self.temper.expects_work.set(loot.first().is_some_and(|entry| entry.is_flat()));
                 // The jobs are in the victim's cache. Asking for them all now overlaps the misses.
                 loot.iter().for_each(|entry| _ = std::hint::black_box(entry.job().state()));
                 loot.pop().map(Entry::job).inspect(|_| {
@@ -174,6 +175,7 @@ impl Worker {
         let mut seen = self.seen.borrow_mut();
         seen.resize(count, Default::default());
         let is_eager = self.temper.is_eager(spin);
+        let expects_work = self.temper.expects_work.take();
         let (mut best, mut fleeting, mut hidden) = (None, false, false);
         for index in (self.index + 1..count).chain(0..self.index.min(count)) {
             let slot = runtime.slot(index);
@@ -181,7 +183,7 @@ impl Worker {
             let before = std::mem::replace(&mut seen[index], now);
             let is_new = before.is_nothing() && offer.follows(before.offer);
             let lasting = |priority| {
-                (offer == before.offer || is_new && is_eager) && offer.priority() == Some(priority)
+                (offer == before.offer || is_new && is_eager || expects_work) && offer.priority() == Some(priority)
                     || contents == before.contents && contents.queues(priority) != 0
             };
             // Work has come and gone, unless this is the first sight of an offer after none.
