@@ -119,7 +119,7 @@ impl<M, C: LocalChildren<M>> LocalChildren<Holds<M>> for Vec<C> {
     type Output = Vec<C::Output>;
     type Parts = List<C::Parts>;
 
-    #[inline]
+    #[inline(always)]
     fn into_parts(self, erase: Erase) -> Self::Parts {
         List::new(self, erase)
     }

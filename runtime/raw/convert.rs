@@ -36,6 +36,15 @@ pub(super) fn map_array<A, B, const N: usize>(from: [A; N], map: impl Fn(A) -> B
     map_array!(from => B, |member| map(member))
 }
 
+/// The same vector, moved word by word. Where one branch hands a vector to a call, the compiler otherwise keeps it in
+/// memory in all, and copies it with loads that are wider than the stores before them, which stalls.
+#[inline(always)]
+pub(super) fn rebuilt<T>(vector: Vec<T>) -> Vec<T> {
+    let mut vector = ManuallyDrop::new(vector);
+    // SAFETY: these are its parts, and it is not used again.
+    unsafe { Vec::from_raw_parts(vector.as_mut_ptr(), vector.len(), vector.capacity()) }
+}
+
 /// Reuses the vector's memory where it can.
 #[inline(always)]
 pub(super) fn map_vec<A, B>(mut from: Vec<A>, map: impl Fn(A) -> B) -> Vec<B> {

@@ -164,6 +164,7 @@ pub(super) struct Extra {
 }
 
 impl Extra {
+    #[inline]
     pub(super) fn boxed() -> NonNull<Self> {
         memory::boxed(|| Self {
             options: Cell::default(),
@@ -184,6 +185,7 @@ impl Extra {
 
     /// Records where a new job was made. What a group makes on the user's behalf counts as made where
     /// the group was.
+    #[inline]
     pub(super) fn set_maker(&self, origin: &'static Location<'static>) {
         self.origin.set(Some(origin));
         if !watch::tracing() {

@@ -6,7 +6,7 @@ use std::mem::MaybeUninit;
 
 use super::child::{Child, Erase, Kind, Parts};
 use super::chunk::{Chunk, Moving};
-use super::convert::map_vec;
+use super::convert::{map_vec, rebuilt};
 use super::filling::Filling;
 use super::fork::Wait;
 use super::grammar::{LocalChildren, group};
@@ -18,31 +18,34 @@ use crate::watch;
 /// The most members that are forked side by side.
 const HANDFUL: usize = 16;
 
-/// The jobs of a `Vec` of children.
-pub enum List<P: Parts> {
-    /// One job, which makes the others.
-    Range(Child<Vec<P::Output>>),
-    /// Every member, because they are few, or some must be routed at once or come from an allocator.
-    Members(Vec<P>),
+/// The jobs of a `Vec` of children: one that makes the others, or else every member, because they are few, or
+/// some must be routed at once or come from an allocator. Not an enum, which the compiler keeps out of registers.
+pub struct List<P: Parts> {
+    range: Option<Child<Vec<P::Output>>>,
+    members: Vec<P>,
 }
 
 impl<P: Parts> List<P> {
-    #[inline]
+    /// Always inlined, like `outputs`: a vector that comes back through memory stalls the copy that follows.
+    #[inline(always)]
     #[track_caller]
-    pub(crate) fn new<M, C: LocalChildren<M, Parts = P, Output = P::Output>>(
-        mut members: Vec<C>,
-        erase: Erase,
-    ) -> Self {
+    pub(crate) fn new<M, C: LocalChildren<M, Parts = P, Output = P::Output>>(members: Vec<C>, erase: Erase) -> Self {
         if members.len() <= HANDFUL && !watch::tracing() {
-            // These jobs, and then their outputs, can often reuse the vector's memory.
-            return Self::Members(map_vec(members, |member| member.into_parts(erase)));
+            return Self { range: None, members: map_vec(rebuilt(members), |member| member.into_parts(erase)) };
         }
+        let Self { range, members } = Self::long(rebuilt(members), erase);
+        Self { range, members: rebuilt(members) }
+    }
+
+    #[inline(never)]
+    #[track_caller]
+    fn long<M, C: LocalChildren<M, Parts = P, Output = P::Output>>(mut members: Vec<C>, erase: Erase) -> Self {
         if memory::chosen_allocator().is_some() || members.iter().any(C::is_routed) {
             let mut parts = Vec::with_capacity(members.len());
             for member in members {
                 parts.push(member.into_parts(erase));
             }
-            return Self::Members(parts);
+            return Self { range: None, members: parts };
         }
         // No member is local, so they and their outputs are all `Send`.
         let owner = async move {
@@ -53,15 +56,15 @@ impl<P: Parts> List<P> {
             let filled = unsafe { Wait::new(whole) }.await;
             filled.finish().claim(outputs)
         };
-        Self::Range(Child::of_kind(owner, Kind::Group, erase))
+        Self { range: Some(Child::of_kind(owner, Kind::Group, erase)), members: Vec::new() }
     }
 
-    #[inline]
+    #[inline(always)]
     #[track_caller]
     pub(crate) fn into_job(self, erase: Erase) -> Child<Vec<P::Output>> {
-        match self {
-            Self::Range(job) => job,
-            Self::Members(parts) => group(parts, erase),
+        match self.range {
+            Some(job) => job,
+            None => group(self.members, erase),
         }
     }
 }
@@ -201,37 +204,34 @@ impl<P: Parts> Drop for Handful<'_, P> {
     }
 }
 
-/// Does the same to either kind of list.
-macro_rules! either {
-    ($list:expr, $parts:ident => $action:expr) => {
-        match $list {
-            List::Range($parts) => $action,
-            List::Members($parts) => $action,
-        }
-    };
-}
-
 impl<P: Parts> Parts for List<P> {
     type Output = Vec<P::Output>;
 
     #[inline]
     fn each(&self, visit: &mut impl FnMut(Job)) {
-        either!(self, parts => parts.each(visit));
+        self.range.each(visit);
+        self.members.each(visit);
     }
 
     #[inline]
     fn each_back(&self, visit: &mut impl FnMut(Job)) {
-        either!(self, parts => parts.each_back(visit));
+        self.members.each_back(visit);
+        self.range.each_back(visit);
     }
 
     #[inline]
     fn into_jobs(self, visit: &mut impl FnMut(Job)) {
-        either!(self, parts => parts.into_jobs(visit));
+        (self.range, self.members).into_jobs(visit);
     }
 
-    #[inline]
+    #[inline(always)]
     unsafe fn outputs<const PLAIN: bool>(self) -> Self::Output {
         // SAFETY: the caller's promise.
-        either!(self, parts => unsafe { parts.outputs::<PLAIN>() })
+        unsafe {
+            match self.range {
+                Some(range) => rebuilt(range.outputs::<PLAIN>()),
+                None => self.members.outputs::<PLAIN>(),
+            }
+        }
     }
 }
