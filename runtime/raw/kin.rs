@@ -39,11 +39,15 @@ impl Kin {
     fn search(&self, start: TreeRef) -> bool {
         let (mut awaiters, mut steps) = (Vec::new(), 0);
         let mut found = self.walk(start, &mut awaiters, &mut steps);
+        // The awaiters that lead from `start` to the one being looked at, each with how many others were left then.
+        let mut path: Vec<(JobRef, usize)> = Vec::new();
         if !found && !awaiters.is_empty() {
             // Jobs may await each other's handles in a circle.
             let mut seen = HashSet::new();
-            while let (false, Some(awaiter)) = (found, awaiters.pop()) {
+            while !found && let Some(awaiter) = awaiters.pop() {
+                while path.pop_if(|(_, left)| *left > awaiters.len()).is_some() {}
                 let job = awaiter.job();
+                path.push((awaiter, awaiters.len()));
                 found = seen.insert(job.as_ptr()) && inspect(job, || self.walk(job.tree(), &mut awaiters, &mut steps));
             }
         }
@@ -52,7 +56,12 @@ impl Kin {
             while self.mark.get() == 0 {
                 self.mark.set(MARKS.fetch_add(1, Relaxed));
             }
-            start.get().part_of.store(self.mark.get(), Relaxed);
+            let mark = |tree: TreeRef| tree.get().part_of.store(self.mark.get(), Relaxed);
+            mark(start);
+            // These run next, one after the other.
+            for job in path.iter().map(|(awaiter, _)| awaiter.job()) {
+                inspect(job, || (mark(job.tree()), true).1);
+            }
         }
         found
     }

@@ -115,6 +115,18 @@ fn a_chain_of_jobs_that_await_each_others_handles_finishes_under_a_blocked_job()
 }
 
 #[test]
+fn a_blocked_job_works_through_a_suspended_chain_of_handles_in_linear_time() {
+    const DEPTH: usize = scaled(200_000);
+    SOLE.run(|rt| {
+        let [started, gate] = counters();
+        let link = |last: JoinHandle<usize>, _| rt.spawn(async move { (started.add(), last.await.unwrap() + 1).1 });
+        let last = (0..DEPTH).fold(rt.spawn(async move { (gate.reaches(1).await, 0).1 }), link);
+        rt.block_on(started.reaches(DEPTH));
+        assert_eq!(rt.block_on(|| (gate.add(), last.wait().unwrap()).1), DEPTH);
+    });
+}
+
+#[test]
 fn nested_generators_are_resumed_and_dropped() {
     fn relay(depth: usize, held: Token) -> Generator<(), usize> {
         Generator::new(move |mut co: Yielder<(), usize>, ()| async move {
