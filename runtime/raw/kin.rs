@@ -10,6 +10,7 @@ use std::sync::atomic::AtomicU32;
 use super::child::{Child, Erase};
 use super::job::{FINISHED, INSPECTED, Job, JobRef};
 use super::memory;
+use super::root::Root;
 use super::tree::{Tree, TreeRef};
 use crate::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use crate::sync::thread;
@@ -40,42 +41,69 @@ impl Kin {
         let (mut awaiters, mut steps) = (Vec::new(), 0);
         let mut found = self.walk(start, &mut awaiters, &mut steps);
         // The awaiters that lead from `start` to the one being looked at, each with how many others were left then.
-        let mut path: Vec<(JobRef, usize)> = Vec::new();
-        if !found && !awaiters.is_empty() {
+        let mut path: Vec<(Awaiter, usize)> = Vec::new();
+        if found.is_none() && !awaiters.is_empty() {
             // Jobs may await each other's handles in a circle.
             let mut seen = HashSet::new();
-            while !found && let Some(awaiter) = awaiters.pop() {
+            while let (None, Some(awaiter)) = (found, awaiters.pop()) {
                 while path.pop_if(|(_, left)| *left > awaiters.len()).is_some() {}
-                let job = awaiter.job();
+                let job = awaiter.job.job();
                 path.push((awaiter, awaiters.len()));
-                found = seen.insert(job.as_ptr()) && inspect(job, || self.walk(job.tree(), &mut awaiters, &mut steps));
+                if seen.insert(job.as_ptr()) {
+                    found = inspect(job, || self.walk(job.tree(), &mut awaiters, &mut steps)).flatten();
+                }
             }
         }
-        if found && (steps >= Self::LONG_WALK || self.mark.get() != 0) {
-            static MARKS: AtomicU32 = AtomicU32::new(1);
-            while self.mark.get() == 0 {
-                self.mark.set(MARKS.fetch_add(1, Relaxed));
+        let Some(mut last) = found else { return false };
+        if steps >= Self::LONG_WALK || self.mark.get() != 0 {
+            // The jobs on the way are the next to run, one after the other.
+            for (Awaiter { job, of }, _) in path.iter().rev() {
+                inspect(job.job(), || self.mark_outwards(job.job().tree(), last));
+                last = *of;
             }
-            let mark = |tree: TreeRef| tree.get().part_of.store(self.mark.get(), Relaxed);
-            mark(start);
-            // These run next, one after the other.
-            for job in path.iter().map(|(awaiter, _)| awaiter.job()) {
-                inspect(job, || (mark(job.tree()), true).1);
-            }
+            self.mark_outwards(start, last);
         }
-        found
+        true
     }
 
-    /// Looks outwards from `start`, and notes who awaits the roots on the way.
-    fn walk(&self, start: TreeRef, awaiters: &mut Vec<JobRef>, steps: &mut usize) -> bool {
+    /// Looks outwards from `start` for a tree that is waited for, and notes who awaits the roots on the way.
+    fn walk(&self, start: TreeRef, awaiters: &mut Vec<Awaiter>, steps: &mut usize) -> Option<*const Tree> {
         let mark = self.mark.get();
-        std::iter::successors(Some(start), |tree| tree.outer()).any(|tree| {
+        outwards(start).find_map(|tree| {
             *steps += 1;
-            let found = tree.as_ptr() == self.tree || mark != 0 && tree.get().part_of.load(Relaxed) == mark;
-            awaiters.extend(tree.root().filter(|_| !found).and_then(|root| root.awaiter()));
-            found
+            let of = tree.as_ptr();
+            if of == self.tree || mark != 0 && tree.get().part_of.load(Relaxed) == mark {
+                return Some(of);
+            }
+            awaiters.extend(tree.root().and_then(Root::awaiter).map(|job| Awaiter { job, of }));
+            None
         })
     }
+
+    /// Marks the trees from `start` to `last`, which a walk from there has reached.
+    fn mark_outwards(&self, start: TreeRef, last: *const Tree) {
+        static MARKS: AtomicU32 = AtomicU32::new(1);
+        while self.mark.get() == 0 {
+            self.mark.set(MARKS.fetch_add(1, Relaxed));
+        }
+        for tree in outwards(start) {
+            tree.get().part_of.store(self.mark.get(), Relaxed);
+            if tree.as_ptr() == last {
+                break;
+            }
+        }
+    }
+}
+
+/// A job that waits on the handle of a root.
+struct Awaiter {
+    job: JobRef,
+    /// That root's tree, which is only compared.
+    of: *const Tree,
+}
+
+fn outwards(start: TreeRef) -> impl Iterator<Item = TreeRef> {
+    std::iter::successors(Some(start), |tree| tree.outer())
 }
 
 /// Stands for a job that blocks on a handle. That job may live on a stack, where no count can keep it.
@@ -102,19 +130,19 @@ impl Drop for Proxy {
     }
 }
 
-/// Calls `read` while `job` is kept from finishing. False if it has finished.
-pub(super) fn inspect(job: Job, read: impl FnOnce() -> bool) -> bool {
+/// Calls `read` while `job` is kept from finishing. `None` if it has finished.
+pub(super) fn inspect<R>(job: Job, read: impl FnOnce() -> R) -> Option<R> {
     let state = &job.header().state;
     let free = |state| (state & (FINISHED | INSPECTED) == 0).then_some(state | INSPECTED);
     while let Err(state) = state.fetch_update(Acquire, Relaxed, free) {
         if state & FINISHED != 0 {
-            return false;
+            return None;
         }
         thread::yield_now();
     }
     let found = read();
     state.fetch_and(!INSPECTED, Release);
-    found
+    Some(found)
 }
 
 /// Called by a job that is about to finish and that others refer to. Sets `also` in the same step,

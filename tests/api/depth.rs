@@ -127,6 +127,26 @@ fn a_blocked_job_works_through_a_suspended_chain_of_handles_in_linear_time() {
 }
 
 #[test]
+fn a_blocked_job_works_through_suspended_nested_handles_in_linear_time() {
+    const DEPTH: usize = scaled(400_000);
+    #[coro]
+    async fn nested(depth: usize, started: Counter, gate: Counter) -> usize {
+        if depth == 0 {
+            started.add();
+            gate.reaches(1).await;
+            return 0;
+        }
+        schedule_with_handle(nested(depth - 1, started, gate)).await.unwrap() + 1
+    }
+    SOLE.run(|rt| {
+        let [started, gate] = counters();
+        let top = rt.spawn(nested(DEPTH, started, gate));
+        rt.block_on(started.reaches(1));
+        assert_eq!(rt.block_on(|| (gate.add(), top.wait().unwrap()).1), DEPTH);
+    });
+}
+
+#[test]
 fn nested_generators_are_resumed_and_dropped() {
     fn relay(depth: usize, held: Token) -> Generator<(), usize> {
         Generator::new(move |mut co: Yielder<(), usize>, ()| async move {

@@ -370,15 +370,10 @@ fn a_job_finishes_after_an_inspection_or_refuses_it() {
         // SAFETY: it borrows nothing, and never starts.
         let (child, tree) = (Child::closure(|| (), unsafe { Erase::new() }), Numbered::new(1));
         let (job, inspected) = (child.job(), tree.clone());
-        let inspector = thread::spawn(move || {
-            kin::inspect(job, || {
-                inspected.touch_first();
-                true
-            })
-        });
+        let inspector = thread::spawn(move || kin::inspect(job, || inspected.touch_first()));
         kin::end_inspections(job, 0);
         tree.touch_first();
         inspector.join().unwrap();
-        assert!(!kin::inspect(job, || true));
+        assert!(kin::inspect(job, || ()).is_none());
     });
 }
