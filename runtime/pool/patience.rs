@@ -131,14 +131,14 @@ impl Spin {
 /// joins it. So that one is taken at first sight, until doing so has not paid.
 ///
 /// Spinning through the long gap between two frames only wastes power, so it spins briefly, unless it has lately
-/// been woken soon after lying down.
+/// met a gap that was a little too long for that.
 #[derive(Default)]
 pub(crate) struct Temper {
     wary: Cell<bool>,
     regrets: Cell<bool>,
     /// Its next look takes any offer: it has been woken, or has stolen some of many siblings.
     pub(crate) expects_work: Cell<bool>,
-    /// How many more long sleeps it takes to forget a short one.
+    /// How many more long sleeps it takes to forget a gap that was worth spinning through.
     patience: Cell<u8>,
     /// When it last stole, and whether at first sight.
     last: Cell<Option<(Instant, bool)>>,
@@ -147,6 +147,7 @@ pub(crate) struct Temper {
 impl Temper {
     /// Less work than this is done sooner than it can move to another core.
     pub(crate) const WORTH_STEALING: Duration = Duration::from_micros(2);
+    const PATIENCE: u8 = 4;
     const LULL: Duration = Duration::from_micros(1);
     /// About what it costs to wake a thread from a deep sleep.
     const BRIEF_SPIN: Duration = Duration::from_micros(20);
@@ -176,9 +177,16 @@ impl Temper {
         self.last.set(spin.paused.map(|time| (time, at_first_sight)));
     }
 
+    /// Called when a spin has ended with something to do.
+    pub(crate) fn note_success(&self, spin: &Spin) {
+        if spin.paused.zip(spin.times).is_some_and(|(now, (active, _))| now - active > Self::BRIEF_SPIN) {
+            self.patience.set(Self::PATIENCE);
+        }
+    }
+
     pub(crate) fn note_sleep(&self, span: Duration) {
         self.expects_work.set(true);
-        self.patience.set(if span < Spin::LIMIT { 64 } else { self.patience.get().saturating_sub(1) });
+        self.patience.set(if span < Spin::LIMIT { Self::PATIENCE } else { self.patience.get().saturating_sub(1) });
     }
 
     /// What it has stolen was not worth it, however long that takes.

@@ -112,11 +112,12 @@ impl Worker {
             let mut spin = runtime.spin();
             self.temper.review(&mut spin);
             loop {
-                if done() {
-                    break 'search None;
-                }
-                if let Some(job) = self.take_waiting().or_else(|| self.look_around(&mut spin, &hidden)) {
-                    break 'search Some(job);
+                let is_done = done();
+                let job =
+                    if is_done { None } else { self.take_waiting().or_else(|| self.look_around(&mut spin, &hidden)) };
+                if is_done || job.is_some() {
+                    self.temper.note_success(&spin);
+                    break 'search job;
                 }
                 if self.is_retired() {
                     break;
