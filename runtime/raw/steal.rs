@@ -40,6 +40,7 @@ impl Worker {
             || !self.bound.contents().is_empty() || Priority::ALL.into_iter().any(|it| runtime.has_open_work(it));
         let waiting = Timer::default();
         while !self.may_pop() && !has_work() && !waiting.has_run_for(LINGER) {
+            self.put_off_tick();
             if done() {
                 return true;
             }
@@ -127,7 +128,11 @@ impl Worker {
                     runtime.sleep.start_searching();
                     searching = true;
                 }
-                let pounces = self.temper.is_eager(&spin) && self.seen.borrow().iter().all(Sight::is_nothing);
+                let is_calm = self.seen.borrow().iter().all(Sight::is_nothing);
+                if is_calm {
+                    self.put_off_tick();
+                }
+                let pounces = is_calm && self.temper.is_eager(&spin);
                 let has_work =
                     || !self.bound.contents().is_empty() || pounces && runtime.has_open_work(Priority::Normal);
                 if !spin.pause(|| done() || has_work()) {

@@ -303,6 +303,11 @@ impl Worker {
         }
     }
 
+    /// For a worker that has just seen no work waiting anywhere, which is all that a tick would find out.
+    pub(super) fn put_off_tick(&self) {
+        self.countdown.set(Turns::TICK);
+    }
+
     /// Starts a new strand from this worker's own backlogs, most urgent first, and yielded jobs last.
     #[inline]
     pub(super) fn take_waiting(&self) -> Option<Job> {
