@@ -5,9 +5,9 @@ use std::time::Duration;
 use super::deque::Offer;
 use super::entry::Entry;
 use super::job::Job;
-use super::memory;
 use super::shared::Life;
 use super::worker::{Slot, Worker};
+use super::{hosted, memory};
 use crate::pool::{Contents, Priority, Queue, Sleeper, Spin, Timer};
 use crate::sync::atomic::Ordering::Relaxed;
 
@@ -38,8 +38,9 @@ impl Worker {
         let runtime = self.runtime();
         let has_work =
             || !self.bound.contents().is_empty() || Priority::ALL.into_iter().any(|it| runtime.has_open_work(it));
-        let waiting = Timer::default();
-        while !self.may_pop() && !has_work() && !waiting.has_run_for(LINGER) {
+        // A cancelled job further up this stack goes only once the running one has suspended.
+        let (waiting, may_stay) = (Timer::default(), !hosted::a_host_is_cancelled());
+        while may_stay && !self.may_pop() && !has_work() && !waiting.has_run_for(LINGER) {
             self.put_off_tick();
             if done() {
                 return true;
