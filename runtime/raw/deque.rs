@@ -325,10 +325,12 @@ impl Deque {
         if offered == 0 || self.offer().priority() != Some(priority) {
             return;
         }
-        let all =
-            if public.get(public.top).is_flat() { self.bottom.load(Relaxed).saturating_sub(public.top) } else { 0 };
-        let half = (public.top..public.split).take(all.div_ceil(2).min(BATCH)).map(|index| public.get(index));
-        let count = half.take_while(|entry| entry.is_flat()).count().max(1);
+        let mut count = 1;
+        if public.get(public.top).is_flat() {
+            let half = self.bottom.load(Relaxed).saturating_sub(public.top).div_ceil(2);
+            let reach = (public.top..public.split).take(half.min(BATCH));
+            count += reach.skip(1).take_while(|&index| public.get(index).is_flat()).count();
+        }
         loot.extend((public.top..public.top + count).map(|index| public.get(index)));
         self.advance_top(&mut public, count);
     }

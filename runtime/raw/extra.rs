@@ -183,6 +183,12 @@ impl Extra {
         })
     }
 
+    /// That of the job that is running on this thread, if that is a group.
+    #[inline]
+    pub(super) fn of_running_group<'a>() -> Option<&'a Self> {
+        Worker::in_job().map(|(_, job)| job).filter(|job| !job.is(VISIBLE)).and_then(Job::extra)
+    }
+
     /// Records where a new job was made. What a group makes on the user's behalf counts as made where
     /// the group was.
     #[inline]
@@ -191,7 +197,7 @@ impl Extra {
         if !watch::tracing() {
             return;
         }
-        match Worker::in_job().map(|(_, job)| job).filter(|job| !job.is(VISIBLE)).and_then(Job::extra) {
+        match Self::of_running_group() {
             Some(group) => {
                 self.origin.set(group.origin.get());
                 self.span.set(group.with_span(UserSpan::clone));

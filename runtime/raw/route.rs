@@ -3,7 +3,7 @@
 use super::child::Jobs;
 use super::entry::Entry;
 use super::extra::{Chain, Extra, Options};
-use super::job::{Job, VISIBLE};
+use super::job::Job;
 use super::shared::Shared;
 use super::thread;
 use super::tree::TreeRef;
@@ -67,8 +67,7 @@ impl Job {
 pub(super) fn current_cause() -> Option<Cause> {
     watch::tracing().then(|| {
         // A group has no slice of its own, so it passes on what caused it.
-        let group = Worker::in_job().map(|(_, job)| job).filter(|job| !job.is(VISIBLE)).and_then(Job::extra);
-        group.map_or_else(trace::cause, |group| group.cause.get())
+        Extra::of_running_group().map_or_else(trace::cause, |group| group.cause.get())
     })
 }
 

@@ -20,6 +20,7 @@ use crate::sync::atomic::Ordering::Relaxed;
 use crate::sync::atomic::{AtomicBool, AtomicUsize};
 
 /// Relaxed throughout: the lock and the fences order the claims, and nothing else is handed over here.
+/// It has a cache line to itself, since the owner writes it at each claim while thieves read what lies beside it.
 #[repr(align(64))]
 pub(super) struct Span {
     /// Written by the owner.
