@@ -139,15 +139,12 @@ pub fn rows() -> Vec<Row> {
         large("skynet/100m", skynet(100_000_000), Meter::once)
             .showing(&[Metric::Peak])
             .target(peak.need(12.0))
-            .target(Target::against("vgjs", "rayon:join").floor(1.0).goal(0.5).within_noise()),
+            .target(Target::usual("vgjs")),
         small("tree/queens-10", Queens::<10>::default())
             .entries([collecting(Queens::<10>::default())])
             .target(beside_executors()),
         large("tree/queens-13", Queens::<13>::default(), Meter::new).entries([collecting(Queens::<13>::default())]),
-        small("tree/unbalanced", Unbalanced::ROOT)
-            .target(beside_executors())
-            .target(Target::against("vgjs", "rayon:join").floor(1.0).goal(0.5).within_noise())
-            .scaling(),
+        small("tree/unbalanced", Unbalanced::ROOT).target(beside_executors()).target(Target::usual("vgjs")).scaling(),
     ]
 }
 
