@@ -146,7 +146,7 @@ pub(super) unsafe fn drop_unstarted(job: Job) {
 }
 
 /// Children that have been turned into jobs, in the shape of their outputs.
-pub trait Parts {
+pub trait Parts: Sized {
     /// The outputs.
     type Output;
 
@@ -164,6 +164,16 @@ pub trait Parts {
     /// # Safety
     /// Every job has finished with an output. With `PLAIN`, each is also `Job::is_plain`.
     unsafe fn outputs<const PLAIN: bool>(self) -> Self::Output;
+
+    /// [`Self::outputs`] for each of an array.
+    ///
+    /// # Safety
+    /// The same.
+    #[inline(always)]
+    unsafe fn outputs_of<const PLAIN: bool, const N: usize>(array: [Self; N]) -> [Self::Output; N] {
+        // SAFETY: the caller's promise covers each part.
+        map_array(array, |part| unsafe { part.outputs::<PLAIN>() })
+    }
 }
 
 /// Gives each job the `options` that it has not set itself.
@@ -195,19 +205,37 @@ impl<T> Parts for Child<T> {
         // SAFETY: the caller's promise.
         unsafe {
             let output = payload::<T>(job).read();
-            if PLAIN {
-                job.free_plain();
-            } else {
-                job.release();
-            }
+            let_go::<PLAIN>(job);
             output
+        }
+    }
+
+    /// Reading alone is a loop that the compiler unrolls, which keeps the outputs in registers.
+    #[inline(always)]
+    unsafe fn outputs_of<const PLAIN: bool, const N: usize>(array: [Self; N]) -> [T; N] {
+        let jobs = map_array(array, Self::into_job);
+        // SAFETY: the caller's promise.
+        unsafe {
+            let outputs = map_array(jobs, |job| payload::<T>(job).read());
+            for job in &jobs {
+                let_go::<PLAIN>(*job);
+            }
+            outputs
         }
     }
 }
 
+/// # Safety
+/// As for [`Job::release`]. With `PLAIN`, the job [`Job::is_plain`].
+#[inline(always)]
+unsafe fn let_go<const PLAIN: bool>(job: Job) {
+    // SAFETY: the caller's promise.
+    unsafe { if PLAIN { job.free_plain() } else { job.release() } }
+}
+
 /// Implements [`Parts`] for a collection that has `iter`, `into_iter`, and a way to map.
 macro_rules! collection_parts {
-    ([$($generics:tt)*] $type:ty => $output:ty, |$parts:ident, $take:ident| $map:expr) => {
+    ([$($generics:tt)*] $type:ty => $output:ty, |$parts:ident| $map:expr) => {
         impl<$($generics)*> Parts for $type {
             type Output = $output;
 
@@ -232,17 +260,17 @@ macro_rules! collection_parts {
 
             #[inline(always)]
             unsafe fn outputs<const PLAIN: bool>(self) -> Self::Output {
+                let $parts = self;
                 // SAFETY: the caller's promise covers each part.
-                let ($parts, $take) = (self, |part: P| unsafe { part.outputs::<PLAIN>() });
-                $map
+                unsafe { $map }
             }
         }
     };
 }
 
-collection_parts!([P: Parts] Option<P> => Option<P::Output>, |parts, take| parts.map(take));
-collection_parts!([P: Parts, const N: usize] [P; N] => [P::Output; N], |parts, take| map_array(parts, take));
-collection_parts!([P: Parts] Vec<P> => Vec<P::Output>, |parts, take| map_vec(parts, take));
+collection_parts!([P: Parts] Option<P> => Option<P::Output>, |parts| parts.map(|part| part.outputs::<PLAIN>()));
+collection_parts!([P: Parts, const N: usize] [P; N] => [P::Output; N], |parts| P::outputs_of::<PLAIN, N>(parts));
+collection_parts!([P: Parts] Vec<P> => Vec<P::Output>, |parts| map_vec(parts, |part| part.outputs::<PLAIN>()));
 
 /// Calls `$apply!` for each size of tuple, with a type, a marker type and an index for each member.
 macro_rules! for_each_tuple {

@@ -3,7 +3,6 @@
 use std::marker::PhantomData;
 use std::mem;
 use std::ops::Range;
-use std::ptr::NonNull;
 
 use super::filling::Filling;
 use super::items::{Moved, Source, Start, View};
@@ -100,14 +99,7 @@ impl<'s, V: View> Chunk<'s, V> {
 /// Values that are moved out of an array or a vector.
 pub(super) type Moving<'s, T> = Chunk<'s, Start<T, Moved>>;
 
-impl<'s, T> Moving<'s, T> {
-    /// # Safety
-    /// The caller gives up the values.
-    #[inline(always)]
-    pub(super) unsafe fn moving(values: &'s mut [T]) -> Self {
-        Self { len: values.len(), view: Start(NonNull::from(values).cast(), PhantomData), source: PhantomData }
-    }
-
+impl<T> Moving<'_, T> {
     #[inline(always)]
     pub(super) fn start(&self) -> *mut T {
         self.view.0.as_ptr()

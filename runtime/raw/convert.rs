@@ -1,39 +1,84 @@
 //! Mapping the members of a short array or vector. std's ways are calls that cost as much as forking the members.
 
 use std::mem::{self, ManuallyDrop, MaybeUninit};
+use std::ops::Range;
+use std::ptr;
 
 use super::child::Erase;
 use super::chunk::Chunk;
 use super::filling::Filling;
 use super::grammar::LocalChildren;
 
+/// The members of an array that is being emptied or filled.
+struct Members<T, const N: usize> {
+    array: MaybeUninit<[T; N]>,
+    /// The places that have one.
+    held: Range<usize>,
+}
+
+impl<T, const N: usize> Members<T, N> {
+    #[inline(always)]
+    fn place(&mut self, index: usize) -> *mut T {
+        self.array.as_mut_ptr().cast::<T>().wrapping_add(index)
+    }
+
+    /// # Safety
+    /// The members are not used again.
+    #[cold]
+    #[inline(never)]
+    unsafe fn drop_held(&mut self) {
+        // SAFETY: the caller's promise, and see `held`.
+        unsafe { ptr::slice_from_raw_parts_mut(self.place(self.held.start), self.held.len()).drop_in_place() }
+    }
+}
+
+impl<T, const N: usize> Drop for Members<T, N> {
+    /// A small array is dropped as a copy. If a call could see its address, even only while unwinding, the compiler
+    /// would keep it in memory, and copy it with loads that are wider than the stores before them, which stalls.
+    #[inline(always)]
+    fn drop(&mut self) {
+        // SAFETY: this is their last use, and the copy is not dropped again.
+        unsafe {
+            if const { size_of::<[T; N]>() <= 512 } {
+                ManuallyDrop::new(ptr::read(self)).drop_held();
+            } else {
+                self.drop_held();
+            }
+        }
+    }
+}
+
 /// Maps an array. A macro, because a closure would hide from the members where the call was.
 macro_rules! map_array {
-    ($array:expr => $type:ty, |$member:ident| $map:expr) => {{
-        let (mut from, mut to) = (ManuallyDrop::new($array), [const { MaybeUninit::<$type>::uninit() }; N]);
-        let start = to.as_mut_ptr().cast::<$type>();
-        // SAFETY: the values pass to the chunk, and the array has a place for each.
-        let (mut members, mut room) = unsafe { (Chunk::moving(&mut *from), Filling::at(start, N)) };
-        for _ in 0..N {
-            // SAFETY: it had that many.
-            let $member = unsafe { members.take_first() };
-            room.push($map);
+    ($array:expr, |$member:ident| $map:expr) => {{
+        let mut from = Members { array: MaybeUninit::new($array), held: 0..N };
+        let mut to = Members { array: MaybeUninit::uninit(), held: 0..0 };
+        for index in 0..N {
+            from.held.start = index + 1;
+            // SAFETY: the member was held until the line above.
+            let $member = unsafe { from.place(index).read() };
+            let mapped = $map;
+            // SAFETY: the place is inside the array, and empty.
+            unsafe { ptr::write(to.place(index), mapped) };
+            to.held.end = index + 1;
         }
-        mem::forget((members, room));
-        // SAFETY: every place has been filled.
-        unsafe { to.as_ptr().cast::<[_; N]>().read() }
+        // SAFETY: every place has been filled, and `to` is forgotten.
+        let mapped = unsafe { to.array.assume_init_read() };
+        mem::forget(from);
+        mem::forget(to);
+        mapped
     }};
 }
 
 #[inline(always)]
 #[track_caller]
 pub(crate) fn parts_of_array<M, C: LocalChildren<M>, const N: usize>(members: [C; N], erase: Erase) -> [C::Parts; N] {
-    map_array!(members => C::Parts, |member| member.into_parts(erase))
+    map_array!(members, |member| member.into_parts(erase))
 }
 
 #[inline(always)]
 pub(super) fn map_array<A, B, const N: usize>(from: [A; N], map: impl Fn(A) -> B) -> [B; N] {
-    map_array!(from => B, |member| map(member))
+    map_array!(from, |member| map(member))
 }
 
 /// The same vector, moved word by word. Where one branch hands a vector to a call, the compiler otherwise keeps it in
