@@ -80,6 +80,17 @@ fn slots(capacity: usize) -> Slots {
     (0..capacity).map(|_| AtomicPtr::new(ptr::null_mut())).collect()
 }
 
+/// Free slots that are being filled, the oldest first.
+pub(super) struct Room<'a>(std::slice::Iter<'a, AtomicPtr<Header>>);
+
+impl Room<'_> {
+    /// Does nothing if it is full.
+    #[inline(always)]
+    pub(super) fn put(&mut self, entry: Entry) {
+        self.0.next().inspect(|slot| slot.store(entry.0, Relaxed));
+    }
+}
+
 struct Public {
     top: usize,
     split: usize,
@@ -143,15 +154,31 @@ impl Deque {
     #[inline(always)]
     #[must_use]
     pub(super) unsafe fn push(&self, entry: Entry) -> bool {
-        let mut bottom = self.bottom.load(Relaxed);
-        if bottom == self.view.get().len() {
-            bottom = self.make_room();
-        }
-        // SAFETY: there is room.
-        unsafe { self.slot(bottom) }.store(entry.0, Relaxed);
-        let gate = self.move_bottom(bottom + 1);
+        // SAFETY: the caller's promise.
+        let (last, gate) = unsafe { self.extend(1, |room| room.put(entry)) };
         // Flat entries are stolen by the half, so about that many must be public.
-        gate > bottom || entry.is_flat() && bottom / 2 > gate + SPARE
+        gate > last || entry.is_flat() && last / 2 > gate + SPARE
+    }
+
+    /// Pushes `count` entries that are not flat, at least one, all of which `fill` puts in. Returns what [`Self::push`] does.
+    #[inline(always)]
+    #[must_use]
+    pub(super) unsafe fn push_all(&self, count: usize, fill: impl FnOnce(&mut Room<'_>)) -> bool {
+        // SAFETY: the caller's promise.
+        let (last, gate) = unsafe { self.extend(count, fill) };
+        gate > last
+    }
+
+    /// Returns the index of the newest entry, and the gate.
+    #[inline(always)]
+    unsafe fn extend(&self, count: usize, fill: impl FnOnce(&mut Room<'_>)) -> (usize, usize) {
+        let mut bottom = self.bottom.load(Relaxed);
+        if bottom + count > self.view.get().len() {
+            bottom = self.make_room(count);
+        }
+        // SAFETY: `view` is the live buffer, and there is room.
+        fill(&mut Room(unsafe { (&*self.view.get()).get_unchecked(bottom..bottom + count) }.iter()));
+        (bottom + count - 1, self.move_bottom(bottom + count))
     }
 
     /// Returns the gate, read after the move. The fence pairs with the heavy one in `expose`.
@@ -236,18 +263,19 @@ impl Deque {
         std::mem::replace(&mut public.slots, slots)
     }
 
-    /// Reuses the stolen slots if they are at least half, or else grows. Returns the new `bottom`.
+    /// Reuses the stolen slots if they are at least half and enough for `count` entries, or else grows.
+    /// Returns the new `bottom`.
     #[cold]
-    fn make_room(&self) -> usize {
+    fn make_room(&self, count: usize) -> usize {
         let mut public = self.thieves.public.lock();
-        let (top, capacity) = (public.top, public.slots.len());
-        if top <= capacity / 2 {
+        let (top, bottom, capacity) = (public.top, self.bottom.load(Relaxed), public.slots.len());
+        if top <= (capacity / 2).max(count) {
             let mut grown = std::mem::take(&mut public.slots);
-            grown.resize_with(capacity * 2, || AtomicPtr::new(ptr::null_mut()));
+            grown.resize_with(capacity + capacity.max(count), || AtomicPtr::new(ptr::null_mut()));
             self.replace_slots(&mut public, grown);
-            return capacity;
+            return bottom;
         }
-        for index in top..capacity {
+        for index in top..bottom {
             public.slots[index - top + BASE].store(public.get(index).0, Relaxed);
         }
         public.split -= top - BASE;
@@ -255,7 +283,7 @@ impl Deque {
         if self.gate.load(Relaxed) != SHUT {
             self.gate.store(public.split, Relaxed);
         }
-        let bottom = capacity - top + BASE;
+        let bottom = bottom - top + BASE;
         self.bottom.store(bottom, Release);
         bottom
     }

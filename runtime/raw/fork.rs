@@ -12,6 +12,7 @@ use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
 use super::child::{Jobs, Parts};
+use super::deque::Room;
 use super::entry::Entry;
 use super::extra::Chain;
 use super::job::{EMPTY, Job, Status, VISIBLE};
@@ -30,19 +31,27 @@ impl Worker {
     #[inline(never)]
     pub(super) fn fork<P: Parts>(&self, parent: Job, parts: &P) -> Option<i32> {
         let tree = parent.tree();
-        let mut rare = tree.cancel_bits() | watch::word();
-        Parts::each(parts, &mut |job| rare |= job.extra_bits());
+        let (mut rare, mut count) = (tree.cancel_bits() | watch::word(), 0);
+        Parts::each(parts, &mut |job| (rare, count) = (rare | job.extra_bits(), count + 1));
         if rare != 0 || self.needs_a_look() {
             return Some(self.fork_with_care(parent, parts));
         }
 
-        let mut first = None;
-        Parts::each_back(parts, &mut |job| {
-            job.adopt(Some(parent), tree);
-            if let Some(later) = first.replace(job) {
-                self.push(Entry::single(later));
+        if count > 1 {
+            // The first child comes last, and finds no room.
+            let fill = |room: &mut Room<'_>| {
+                Parts::each_back(parts, &mut |job| {
+                    job.adopt(Some(parent), tree);
+                    room.put(Entry::single(job));
+                });
+            };
+            // SAFETY: this is the owner, and there are more entries than that.
+            if unsafe { self.deque.push_all(count - 1, fill) } {
+                self.publish();
             }
-        });
+        } else {
+            Parts::each(parts, &mut |job| job.adopt(Some(parent), tree));
+        }
 
         let (mut is_first, mut outstanding, mut ran) = (true, 0, 0);
         // A closure can have an attribute only as an argument. Without this one, a small fork takes a fifth longer.
