@@ -217,8 +217,8 @@ impl<T> Parts for Child<T> {
         // SAFETY: the caller's promise.
         unsafe {
             let outputs = map_array(jobs, |job| payload::<T>(job).read());
-            for job in &jobs {
-                let_go::<PLAIN>(*job);
+            if !(PLAIN && Job::try_free_plain(jobs)) {
+                jobs.iter().for_each(|&job| let_go::<PLAIN>(job));
             }
             outputs
         }

@@ -13,6 +13,7 @@ use std::cell::Cell;
 use std::mem::MaybeUninit;
 use std::ptr::{self, NonNull};
 
+use super::convert::map_array;
 use super::extra::Extra;
 use super::memory;
 use super::root::Root;
@@ -267,6 +268,15 @@ impl Job {
         let vtable = self.header().vtable;
         // SAFETY: a job without an `Extra` came from `memory::allocate`.
         unsafe { memory::free(self.0.cast(), vtable.class, &vtable.layout) }
+    }
+
+    /// [`Self::free_plain`] in one step, if the jobs are of one type and that is quick. Otherwise frees none.
+    #[inline(always)]
+    pub(super) unsafe fn try_free_plain<const N: usize>(jobs: [Self; N]) -> bool {
+        let Some(vtable) = jobs.first().map(|job| job.header().vtable) else { return true };
+        jobs.iter().all(|job| ptr::eq(job.header().vtable, vtable))
+            // SAFETY: as in `free_plain`.
+            && unsafe { memory::try_free(map_array(jobs, |job| job.0.cast()), vtable.class) }
     }
 
     #[inline]

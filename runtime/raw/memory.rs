@@ -85,12 +85,24 @@ pub(super) fn allocate(class: usize, layout: Layout) -> NonNull<u8> {
 #[inline(always)]
 pub(super) unsafe fn free(block: NonNull<u8>, class: usize, layout: &Layout) {
     // SAFETY: the caller's promise.
-    #[cfg(pooled)]
-    if unsafe { cache::try_give(block, class) } {
-        return;
+    unsafe {
+        if !try_free([block], class) {
+            free_uncached(block, class, layout);
+        }
     }
+}
+
+/// Frees all of the blocks if this thread's cache has room for them, or else none.
+///
+/// # Safety
+/// As for [`free`].
+#[inline(always)]
+pub(super) unsafe fn try_free<const N: usize>(_blocks: [NonNull<u8>; N], _class: usize) -> bool {
     // SAFETY: the caller's promise.
-    unsafe { free_uncached(block, class, layout) }
+    #[cfg(pooled)]
+    return unsafe { cache::try_give(_blocks, _class) };
+    #[cfg(not(pooled))]
+    false
 }
 
 #[cold]
@@ -238,40 +250,40 @@ mod cache {
     /// # Safety
     /// `class` is below `CLASSES`.
     #[inline(always)]
-    pub(super) unsafe fn try_give(block: Block, class: usize) -> bool {
+    pub(super) unsafe fn try_give<const N: usize>(blocks: [Block; N], class: usize) -> bool {
         // The class comes from two dependent loads. Branching on it, rather than indexing with it, lets the
         // processor go on to the next allocation without them, which saves a third of a small fork's time.
         // SAFETY: the caller's promise.
         unsafe {
             if class == 2 {
-                push(block, 2)
+                push(blocks, 2)
             } else if class == 1 {
-                push(block, 1)
+                push(blocks, 1)
             } else if class == 3 {
-                push(block, 3)
+                push(blocks, 3)
             } else {
-                push_large(block, class)
+                push_large(blocks, class)
             }
         }
     }
 
     #[inline(never)]
-    unsafe fn push_large(block: Block, class: usize) -> bool {
+    unsafe fn push_large<const N: usize>(blocks: [Block; N], class: usize) -> bool {
         // SAFETY: the caller's promise.
-        unsafe { push(block, class) }
+        unsafe { push(blocks, class) }
     }
 
     #[inline(always)]
-    unsafe fn push(block: Block, class: usize) -> bool {
+    unsafe fn push<const N: usize>(blocks: [Block; N], class: usize) -> bool {
         let given = STACKS.try_with(|stacks| {
             // SAFETY: the caller's promise.
             let stack = unsafe { stacks.get_unchecked(class) };
             let len = stack.len.get();
-            let has_room = len < stack.capacity.get();
+            let has_room = len as usize + N <= stack.capacity.get() as usize;
             if has_room {
-                // SAFETY: `len` is below the capacity.
-                unsafe { stack.blocks.get().add(len as usize).write(block) };
-                stack.len.set(len + 1);
+                // SAFETY: they fit below the capacity.
+                unsafe { stack.blocks.get().add(len as usize).cast::<[Block; N]>().write(blocks) };
+                stack.len.set(len + N as u32);
             }
             has_room
         });
