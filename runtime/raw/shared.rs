@@ -81,6 +81,16 @@ unsafe impl Send for Shared {}
 // SAFETY: as above.
 unsafe impl Sync for Shared {}
 
+impl Drop for Shared {
+    /// Spares a look at each of the empty places for workers, which takes longer than all the rest.
+    fn drop(&mut self) {
+        let mut workers = std::mem::take(&mut self.workers).into_vec();
+        let used = workers.iter().take_while(|worker| worker.get().is_some()).count();
+        // SAFETY: this only forgets places. They are filled in order, so those own nothing.
+        unsafe { workers.set_len(used) };
+    }
+}
+
 /// A browser's WebAssembly cannot start threads.
 const HAS_THREADS: bool = cfg!(not(all(target_family = "wasm", target_os = "unknown")));
 

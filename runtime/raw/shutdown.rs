@@ -124,7 +124,7 @@ impl Shared {
     pub(super) fn root_finished(&self, worker: &Worker, is_loose: bool) {
         let finished = &worker.roots.finished[usize::from(is_loose)];
         finished.store(finished.load(Relaxed) + 1, Release);
-        // Pairs with the heavy fence in `end`: either that thread sees the count, or this one the life.
+        // Pairs with the heavy fence in `wait_until`: either that thread sees the count, or this one the life.
         membarrier2::light();
         if self.life() != Life::Running {
             fence(SeqCst);
@@ -189,6 +189,10 @@ impl Shared {
         };
         let leave = |waiters: &mut Vec<Unparker>, mine: Unparker| waiters.retain(|it| !it.same_parker(&mine));
         change_waiters(&Vec::push, &unparker);
+        if !done() {
+            // It interrupts every core, so a runtime that has nothing to wait for ends without it.
+            membarrier2::heavy();
+        }
         while !done() {
             match may_work.then(|| self.take_seat(0)).flatten() {
                 Some(seat) => {
@@ -232,7 +236,6 @@ impl Shared {
     /// All four steps. Returns the panic of a job that was scheduled outside any job.
     pub(super) fn end(&self) -> Option<Box<Panic>> {
         self.terminate();
-        membarrier2::heavy();
         self.wait_until(true, || !self.has_loose_work());
         if self.advance(Life::Closed) {
             self.wake_suspended();
