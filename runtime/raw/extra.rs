@@ -89,12 +89,6 @@ impl Pending {
         shared.load(Acquire) == settled || shared.fetch_sub(settled, AcqRel) == settled
     }
 
-    /// After closing, makes a continuation the one child.
-    pub(super) fn reopen_for_one(&self) {
-        self.added_by_holder.set(1);
-        self.shared.store(1, Relaxed);
-    }
-
     /// `count` children have finished. True if the caller now holds the job.
     #[inline]
     pub(super) fn subtract(this: *const Self, count: u64) -> bool {
@@ -141,7 +135,7 @@ impl Chain {
     }
 }
 
-/// Scheduled children use `pending` and `panic`. The rest is the holder's.
+/// Scheduled children use `pending` and `panic`. The rest is the holder's, which a running continuation stands in for.
 pub(super) struct Extra {
     pub(super) options: Cell<Options>,
     pub(super) stage: Cell<Stage>,
@@ -155,6 +149,8 @@ pub(super) struct Extra {
     pub(super) doomed_polls: Cell<u16>,
     pub(super) allocator: Cell<Option<Allocator>>,
     pub(super) continuations: Chain,
+    /// The last of them has started. It adds its own to this chain, so as to need no `Extra`.
+    pub(super) lends_chain: Cell<bool>,
     pub(super) pending: Pending,
     panic: AtomicPtr<Panic>,
     /// Where the job was made, under which span, and what queued it last. Kept while tracing.
@@ -175,6 +171,7 @@ impl Extra {
             doomed_polls: Cell::new(0),
             allocator: Cell::new(None),
             continuations: Chain::default(),
+            lends_chain: Cell::new(false),
             pending: Pending { shared: AtomicU64::new(Pending::BIAS), added_by_holder: Cell::new(0) },
             panic: AtomicPtr::new(ptr::null_mut()),
             origin: Cell::new(None),
@@ -218,10 +215,10 @@ impl Extra {
         self.options.get().thread
     }
 
-    /// Whether the job has ever scheduled anything or had a continuation.
+    /// Whether the job has ever scheduled anything, or had a continuation.
     #[inline]
     pub(super) fn has_dependents(&self) -> bool {
-        self.pending.added_by_holder.get() != 0 || !self.continuations.is_empty()
+        self.pending.added_by_holder.get() != 0 || !self.continuations.is_empty() || self.lends_chain.get()
     }
 
     pub(super) fn change_options(&self, change: impl FnOnce(Options) -> Options) {

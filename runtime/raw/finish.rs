@@ -84,10 +84,12 @@ impl Worker {
                 // SAFETY: the runtime owns a scheduled job, and its body and output are gone.
                 unsafe { job.release() };
             }
-            if state & CONTINUATION == 0 && self.owe(parent) {
-                return None;
-            }
-            job = self.scheduled_children_finished(parent, 1)?;
+            job = match parent {
+                // It was the only child, and is not counted.
+                Some(parent) if state & CONTINUATION != 0 => parent,
+                _ if self.owe(parent) => return None,
+                _ => self.scheduled_children_finished(parent, 1)?,
+            };
         }
     }
 
@@ -116,7 +118,7 @@ impl Worker {
             // Its parent has no other child, so this job speaks for it.
             job.parent().and_then(Job::extra).inspect(|parent| parent.continuations.prepend(&extra.continuations));
         } else if let Some(next) = extra.continuations.pop() {
-            extra.pending.reopen_for_one();
+            extra.lends_chain.set(extra.continuations.is_empty());
             next.set_parent(Some(job));
             next.note_cause();
             return Break(Some(next));

@@ -37,7 +37,7 @@ pub(super) const BLOCKER: u64 = 1 << 3;
 /// Is counted in its parent's [`Extra`], or in the runtime if it has none. Otherwise it is counted
 /// in its parent's `awaited`, unless it is a [`ROOT`].
 pub(super) const SCHEDULED: u64 = 1 << 4;
-/// Hands its own continuations to its parent. Only with [`SCHEDULED`].
+/// Is its parent's only child, and so is not counted, and hands its own continuations to it. Only with [`SCHEDULED`].
 pub(super) const CONTINUATION: u64 = 1 << 5;
 /// Has a handle, and its `tree` is its own [`Root`]. Always with [`RELEASED`].
 pub(super) const ROOT: u64 = 1 << 6;

@@ -235,5 +235,7 @@ pub(crate) fn continuation<M, C: Children<M, Output: 'static> + 'static>(childre
     let job = worker.runtime().one_job(children).into_job();
     job.prepare(|state| state | SCHEDULED | CONTINUATION);
     job.set_tree(job.tree_under(running.tree().loose()));
-    running.ensure_extra().continuations.push_back(job);
+    let lender = running.is(CONTINUATION).then(|| running.parent()?.extra()).flatten();
+    let holder = lender.filter(|parent| parent.lends_chain.get()).unwrap_or_else(|| running.ensure_extra());
+    holder.continuations.push_back(job);
 }

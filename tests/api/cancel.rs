@@ -92,6 +92,25 @@ fn it_reaches_scheduled_descendants_and_skips_continuations() {
 }
 
 #[test]
+fn a_job_whose_last_continuation_is_cancelled_has_no_value() {
+    ALL.run(|rt| {
+        for follows in [0, 1] {
+            let [started, dropped] = counters();
+            let root = rt.spawn(move || {
+                continuation(async move {
+                    (0..follows).for_each(|_| continuation(dropped.unrun()));
+                    hang(started, dropped.token()).await;
+                });
+            });
+            rt.block_on(started.reaches(1));
+            root.cancel();
+            assert_cancelled(root);
+            assert_eq!(dropped.get(), 1 + follows);
+        }
+    });
+}
+
+#[test]
 fn it_reaches_a_child_that_has_a_handle_of_its_own() {
     ALL.run(|rt| {
         let ([started, dropped], inner) = (counters(), log());

@@ -92,6 +92,33 @@ fn continuations_run_in_the_order_given_each_with_its_own_first() {
 }
 
 #[test]
+fn the_last_continuation_orders_its_own_as_any_other_does() {
+    ALL.run(|rt| {
+        for kind in KINDS {
+            let order = log();
+            let step = move |n| kind.job(move || order.push(n));
+            let with_two =
+                move |n| kind.job(move || (continuation(step(n + 1)), continuation(step(n + 2)), order.push(n)).2);
+            let last = kind.job(move || (continuation(with_two(1)), continuation(with_two(4)), order.push(0)).2);
+            rt.block_on(move || continuation(last));
+            assert_eq!(order.take(), [0, 1, 2, 3, 4, 5, 6]);
+        }
+    });
+}
+
+#[test]
+fn a_last_continuation_that_panics_skips_its_own() {
+    ALL.run(|rt| {
+        for kind in KINDS {
+            let [dropped] = counters();
+            let last = kind.job(move || (continuation(dropped.unrun()), continuation(dropped.unrun()), fail("link")).2);
+            assert_panics("link", || rt.block_on(move || continuation(last)));
+            assert_eq!(dropped.get(), 2);
+        }
+    });
+}
+
+#[test]
 fn the_continuations_of_a_joined_closure_run_before_the_join_returns() {
     ALL.run(|rt| {
         let [ran] = counters();
