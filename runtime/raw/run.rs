@@ -106,10 +106,14 @@ impl Worker {
 
     /// Lets go of a job whose poll returned `Pending`. Returns it if it can go on at once.
     fn suspend(&self, job: Job) -> Option<Job> {
+        let woke_itself = self.self_woken.get() == Some(job);
+        if woke_itself {
+            self.self_woken.set(None);
+        }
         if let Some(children) = self.joining.take() {
             return (children == 0 || job.header().awaited.fetch_add(children, AcqRel) == -children).then_some(job);
         }
-        if !job.is(NOTIFIED) {
+        if !woke_itself && !job.is(NOTIFIED) {
             if !job.is(LISTED) {
                 tree::list(self, job);
             }

@@ -70,7 +70,14 @@ unsafe fn wake_and_drop(data: *const ()) {
 
 unsafe fn wake_by_ref(data: *const ()) {
     // SAFETY: called on a live waker.
-    wake(unsafe { job(data) });
+    let job = unsafe { job(data) };
+    match Worker::in_job() {
+        // A yield, which then costs no atomic operation on the job.
+        Some((worker, running)) if running == job && worker.self_woken.get().is_none() => {
+            worker.self_woken.set(Some(job));
+        }
+        _ => wake(job),
+    }
 }
 
 unsafe fn drop_waker(data: *const ()) {

@@ -64,6 +64,8 @@ impl Worker {
                 self.dispatch(Entry::single(job));
                 ready = Some(resumed);
             } else {
+                // This loop is never inside a job of this worker's, so whichever woke itself has returned.
+                self.self_woken.set(None);
                 ready = self.run(job);
             }
         }

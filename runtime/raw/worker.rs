@@ -125,6 +125,9 @@ pub(super) struct Worker {
     pub(super) blocked: Cell<bool>,
     /// Left by a body that suspends to wait for this many awaited children.
     pub(super) joining: Cell<Option<i32>>,
+    /// A job on this stack that has woken itself, and is not marked as notified. Only ever compared: if the job has
+    /// since returned, the worst is one needless poll of another job at its address.
+    pub(super) self_woken: Cell<Option<Job>>,
     runtime: *const Shared,
     /// What `stack_limit` is when nobody has poked.
     pub(super) stack_floor: Cell<usize>,
@@ -164,6 +167,7 @@ impl Worker {
             lane: Cell::new(Priority::Normal as u8),
             blocked: Cell::new(false),
             joining: Cell::new(None),
+            self_woken: Cell::new(None),
             runtime,
             stack_floor: Cell::new(usize::MAX),
             owed: Cell::new((None, 0)),

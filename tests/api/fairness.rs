@@ -203,6 +203,31 @@ fn a_yield_lets_queued_work_run_first() {
 }
 
 #[test]
+fn a_wake_of_its_own_outlasts_what_a_coroutine_runs_before_it_suspends() {
+    fn wake_and_go_on() -> impl Future<Output = ()> + Send {
+        poll_fn(|context| {
+            context.waker().wake_by_ref();
+            Poll::Ready(())
+        })
+    }
+    #[coro]
+    async fn body(depth: u32) {
+        wake_and_go_on().await;
+        if depth > 0 {
+            block_on((wake_and_go_on(), body(depth - 1), yield_now()));
+        }
+        // Nothing but the wake above ends this.
+        let mut is_first = true;
+        poll_fn(|_| if std::mem::take(&mut is_first) { Poll::Pending } else { Poll::Ready(()) }).await;
+    }
+    #[coro]
+    async fn after_a_sibling_that_woke_itself() {
+        (wake_and_go_on(), body(0), body(3)).await;
+    }
+    ALL.run(|rt| (rt.block_on(body(3)), rt.block_on(after_a_sibling_that_woke_itself())).0);
+}
+
+#[test]
 fn a_coroutine_that_keeps_changing_worker_always_arrives() {
     PARALLEL.run(|rt| {
         let workers = rt.setup.threads;
