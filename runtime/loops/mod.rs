@@ -10,7 +10,7 @@ mod share;
 
 pub use items::Items;
 use items::Seal;
-use share::Kernel;
+use share::{Kernel, Loop};
 
 use crate::ScopedCoro;
 use crate::raw::{Chunk, Filling, Placed, Source, View};
@@ -36,7 +36,7 @@ impl<'s, V: View<Item: Send>, F: Fn(V::Item) + Sync> Kernel<'s, V> for ForEach<F
 
 #[crate::coro]
 async fn for_each<S: SendSource, F: Fn(Item<S>) + Send + Sync>(mut source: S, body: F) {
-    share::run(ForEach(body), Chunk::new(&mut source)).grouped().await;
+    Loop::new(ForEach(body), Chunk::new(&mut source)).jobs().await;
 }
 
 /// A child that calls `body` for each of the [`Items`], in parallel. It may borrow.
@@ -81,7 +81,14 @@ async fn collect<V: View<Item: Send>, T: Send, F: Fn(V::Item) -> T + Send + Sync
     map: F,
 ) -> Vec<T> {
     let mut values = Vec::new();
-    let filled = share::run(Map(map), items.placed(&mut values)).grouped().await.map(Filling::finish);
+    let filled = {
+        let mut all = Loop::new(Map(map), items.placed(&mut values));
+        let parts = all.jobs().await;
+        let output = all.output(parts);
+        // Its destructor may panic, and must find the values owned.
+        drop(all);
+        output.map(Filling::finish)
+    };
     filled.map(|filled| filled.claim(values)).unwrap_or_default()
 }
 

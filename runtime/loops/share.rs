@@ -8,6 +8,7 @@
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
+use crate::ScopedCoro;
 use crate::pool::{self, Temper};
 use crate::raw::{Back, Chunk, Front, Share, View, current};
 
@@ -108,19 +109,35 @@ impl<K> Plan<K> {
     }
 }
 
-/// Runs `kernel` over the items, and gives its output, if there were any.
-#[crate::coro]
-pub(super) async fn run<'s, V: View<Item: Send>, K: Kernel<'s, V> + Send>(
-    kernel: K,
-    items: Chunk<'s, V>,
-) -> Option<K::Output> {
-    let len = items.len();
-    let longest = (len / (CHUNKS_PER_WORKER * crate::current_num_threads())).clamp(1, LONGEST_CHUNK);
-    let plan = Plan { kernel, len, longest, failed: AtomicBool::new(false) };
-    let mut share = Share::new(items, longest, false);
-    let (front, back) = share.sides();
-    let (front, back) = (work(&plan, front).grouped(), (len > 1).then(|| help(&plan, back, true).grouped())).await;
-    plan.merge(front, back.flatten())
+/// A kernel and its items. The job that has them awaits [`Self::jobs`] itself, which spares a short loop one more job.
+pub(super) struct Loop<'s, V: View, K> {
+    plan: Plan<K>,
+    share: Share<'s, V>,
+}
+
+/// A job that gives the output for some of the items, if it has run any.
+type Part<'a, T> = ScopedCoro<'a, Option<T>>;
+
+impl<'s, V: View<Item: Send>, K: Kernel<'s, V>> Loop<'s, V, K> {
+    #[inline(always)]
+    pub(super) fn new(kernel: K, items: Chunk<'s, V>) -> Self {
+        let len = items.len();
+        let longest = (len / (CHUNKS_PER_WORKER * crate::current_num_threads())).clamp(1, LONGEST_CHUNK);
+        let plan = Plan { kernel, len, longest, failed: AtomicBool::new(false) };
+        Self { plan, share: Share::new(items, longest, false) }
+    }
+
+    #[inline(always)]
+    pub(super) fn jobs(&mut self) -> (Part<'_, K::Output>, Option<Part<'_, K::Output>>) {
+        let (plan, (front, back)) = (&self.plan, self.share.sides());
+        (work(plan, front).grouped(), (plan.len > 1).then(|| help(plan, back, true).grouped()))
+    }
+
+    /// What the jobs' outputs come to, if there were any items.
+    #[inline(always)]
+    pub(super) fn output(&self, (front, back): (Option<K::Output>, Option<Option<K::Output>>)) -> Option<K::Output> {
+        self.plan.merge(front, back.flatten())
+    }
 }
 
 #[crate::coro]
