@@ -203,7 +203,8 @@ fn the_recorder_and_a_subscriber_work_together() {
     let turn = Turn::take();
     let runtime = runtime(1);
     let (paths, _guard) = Paths::install();
-    let trace = turn.record(|| assert_eq!(runtime.block_on(nest(5)), 5));
+    // Side by side: how often a nested job runs depends on the size of its stack frames.
+    let trace = turn.record(|| assert_eq!(runtime.block_on([0; 6].map(nest)), [0; 6]));
     assert_eq!((trace.named("nest").len(), paths.count("nest")), (6, 6));
 }
 

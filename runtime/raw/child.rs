@@ -5,7 +5,7 @@ use std::mem::ManuallyDrop;
 use std::panic::Location;
 
 use super::body::{AsClosure, AsFuture, Body};
-use super::convert::{map_array, map_vec};
+use super::convert::{is_short, map_array, map_vec};
 use super::extra::Options;
 use super::job::{CLOSURE, Job, NAMED, VISIBLE, payload};
 use super::thread;
@@ -213,6 +213,10 @@ impl<T> Parts for Child<T> {
     /// Reading alone is a loop that the compiler unrolls, which keeps the outputs in registers.
     #[inline(always)]
     unsafe fn outputs_of<const PLAIN: bool, const N: usize>(array: [Self; N]) -> [T; N] {
+        if const { !is_short::<T, N>() || !is_short::<Job, N>() } {
+            // SAFETY: the caller's promise.
+            return map_array(array, |child| unsafe { child.outputs::<PLAIN>() });
+        }
         let jobs = map_array(array, Self::into_job);
         // SAFETY: the caller's promise.
         unsafe {

@@ -9,6 +9,11 @@ use super::chunk::Chunk;
 use super::filling::Filling;
 use super::grammar::LocalChildren;
 
+/// Whether copies of such an array cost little stack.
+pub(super) const fn is_short<T, const N: usize>() -> bool {
+    size_of::<[T; N]>() <= 512
+}
+
 /// The members of an array that is being emptied or filled.
 struct Members<T, const N: usize> {
     array: MaybeUninit<[T; N]>,
@@ -33,13 +38,16 @@ impl<T, const N: usize> Members<T, N> {
 }
 
 impl<T, const N: usize> Drop for Members<T, N> {
-    /// A small array is dropped as a copy. If a call could see its address, even only while unwinding, the compiler
+    /// A short array is dropped as a copy. If a call could see its address, even only while unwinding, the compiler
     /// would keep it in memory, and copy it with loads that are wider than the stores before them, which stalls.
     #[inline(always)]
     fn drop(&mut self) {
+        if self.held.is_empty() {
+            return;
+        }
         // SAFETY: this is their last use, and the copy is not dropped again.
         unsafe {
-            if const { size_of::<[T; N]>() <= 512 } {
+            if const { is_short::<T, N>() } {
                 ManuallyDrop::new(ptr::read(self)).drop_held();
             } else {
                 self.drop_held();
@@ -62,11 +70,9 @@ macro_rules! map_array {
             unsafe { ptr::write(to.place(index), mapped) };
             to.held.end = index + 1;
         }
-        // SAFETY: every place has been filled, and `to` is forgotten.
-        let mapped = unsafe { to.array.assume_init_read() };
-        mem::forget(from);
-        mem::forget(to);
-        mapped
+        to.held.end = 0;
+        // SAFETY: every place has been filled, and is no longer held.
+        unsafe { to.array.as_ptr().read() }
     }};
 }
 
@@ -106,4 +112,23 @@ pub(super) fn map_vec<A, B>(mut from: Vec<A>, map: impl Fn(A) -> B) -> Vec<B> {
     mem::forget((room, from));
     // SAFETY: the memory has the same size and alignment as before, and now holds `len` new values.
     unsafe { Vec::from_raw_parts(start, len, capacity) }
+}
+
+#[cfg(all(test, not(loom)))]
+mod tests {
+    use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+    use std::rc::Rc;
+
+    #[test]
+    fn a_panic_while_mapping_an_array_drops_each_value_once() {
+        fn check<const N: usize>(failing: usize) {
+            let counted = Rc::new(());
+            let from = std::array::from_fn::<_, N, _>(|index| (index, counted.clone()));
+            let map = |(index, value)| if index == failing { resume_unwind(Box::new(())) } else { Box::new(value) };
+            assert!(catch_unwind(AssertUnwindSafe(|| super::map_array(from, map))).is_err());
+            assert_eq!(Rc::strong_count(&counted), 1);
+        }
+        (0..3).for_each(check::<3>);
+        [0, 50, 99].into_iter().for_each(check::<100>);
+    }
 }

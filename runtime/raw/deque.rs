@@ -26,6 +26,7 @@ use crossbeam_utils::CachePadded;
 
 use super::entry::Entry;
 use super::job::Header;
+use super::offer::Offer;
 use crate::pool::{Priority, Shelf, position_from_ends};
 use crate::sync::Lock;
 use crate::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -41,37 +42,6 @@ const FIRST_CAPACITY: usize = if cfg!(loom) { 4 } else { 256 };
 const KEPT_CAPACITY: usize = 1 << 17;
 /// The most entries in one steal, which bounds the time for which the lock is held.
 const BATCH: usize = 512;
-
-/// What a thief can see without the lock. It compares unequal to an earlier reading if the public
-/// part has been emptied since.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub(super) struct Offer(usize);
-
-impl Offer {
-    const PUBLIC: usize = 4;
-    const HIDDEN: usize = 8;
-    const ROUND: usize = 16;
-
-    /// The priority of the entries, if there may be any.
-    #[inline]
-    pub(super) fn priority(self) -> Option<Priority> {
-        (self.0 & (Self::PUBLIC | Self::HIDDEN) != 0).then(|| Priority::from_bits(self.0))
-    }
-
-    pub(super) fn is_hidden(self) -> bool {
-        self.0 & Self::HIDDEN != 0
-    }
-
-    /// Whether the public part has not been emptied since `earlier`.
-    pub(super) fn follows(self, earlier: Self) -> bool {
-        self.withdrawn() == earlier.withdrawn()
-    }
-
-    /// The offer of nothing that follows this one.
-    fn withdrawn(self) -> usize {
-        (self.0 & !(Self::ROUND - 1)).wrapping_add(Self::ROUND)
-    }
-}
 
 /// The slots are atomic because the owner peeks at public ones; the lock and `bottom` order them.
 type Slots = Vec<AtomicPtr<Header>>;
@@ -250,11 +220,10 @@ impl Deque {
         public.split = public.top + offered;
         self.bottom.store(public.top + len, Release);
         self.gate.store(if offered < SPARE { SHUT } else { public.split }, Relaxed);
-        let round = offer.0 & !(Offer::ROUND - 1);
         if len > 0 {
-            self.thieves.offer.store(round | Offer::PUBLIC | self.priority.get() as usize, Relaxed);
+            self.set_offer(offer.public(self.priority.get()));
         } else if offer.priority().is_some() {
-            self.thieves.offer.store(offer.withdrawn(), Relaxed);
+            self.set_offer(offer.withdrawn());
         }
     }
 
@@ -346,6 +315,12 @@ impl Deque {
         Offer(self.thieves.offer.load(Relaxed))
     }
 
+    /// Called under the lock.
+    #[inline]
+    fn set_offer(&self, offer: Offer) {
+        self.thieves.offer.store(offer.0, Relaxed);
+    }
+
     /// Moves the oldest entry into `loot` if it has this priority; if it is flat, up to half of all.
     pub(super) fn steal(&self, priority: Priority, loot: &mut Vec<Entry>) {
         let mut public = self.thieves.public.lock();
@@ -381,13 +356,12 @@ impl Deque {
         public.top += count;
         if public.top == public.split {
             let offer = self.offer();
-            let hidden = if self.gate.load(Relaxed) == SHUT {
-                0
+            if self.gate.load(Relaxed) == SHUT {
+                self.set_offer(offer.withdrawn());
             } else {
                 self.gate.store(SHUT, Relaxed);
-                Offer::HIDDEN | offer.0 & 3
-            };
-            self.thieves.offer.store(offer.withdrawn() | hidden, Relaxed);
+                self.set_offer(offer.hidden());
+            }
         }
     }
 
@@ -412,7 +386,6 @@ impl Deque {
         membarrier2::heavy();
         // `bottom` is below `split` if the owner has begun a pop and now waits for the lock.
         public.split = public.split.max(self.bottom.load(Acquire));
-        let exposed = offer.0 & !Offer::HIDDEN | Offer::PUBLIC;
-        self.thieves.offer.store(if public.top < public.split { exposed } else { offer.withdrawn() }, Relaxed);
+        self.set_offer(if public.top < public.split { offer.exposed() } else { offer.withdrawn() });
     }
 }

@@ -7,7 +7,7 @@
 //! | `child`, `grammar`, `convert`, `list`, `stream` | turning children into jobs |
 //! | `items`, `chunk`, `span`, `share`, `filling` | sharing out the items of a loop or vector, and gathering their values |
 //! | `fork`, `start`, `fiber` | starting jobs |
-//! | `route`, `entry`, `deque`, `turns`, `strand`, `work`, `steal` | queueing jobs, and choosing the next |
+//! | `route`, `entry`, `deque`, `offer`, `turns`, `strand`, `work`, `steal` | queueing jobs, and choosing the next |
 //! | `run`, `finish` | running and finishing one |
 //! | `tree`, `root`, `kin`, `hosted` | cancelling, handles, and what a blocked thread waits for |
 //! | `blocker`, `blocked`, `join`, `scope` | blocking calls |
@@ -41,6 +41,7 @@ mod list;
 mod memory;
 #[cfg(all(test, loom))]
 mod models;
+mod offer;
 pub(crate) mod panic;
 mod root;
 mod route;

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use super::deque::Offer;
 use super::entry::Entry;
 use super::job::Job;
+use super::offer::Offer;
 use super::shared::Life;
 use super::worker::{Slot, Worker};
 use super::{hosted, memory};
