@@ -16,7 +16,7 @@ pub struct Options {
     /// Run only these runtimes (`vgjs`) or entries (`vgjs:schedule`), and the references
     #[arg(long, value_delimiter = ',', value_name = "NAME,..")]
     pub only: Vec<String>,
-    /// Samples for each entry. Large rows take a third as many
+    /// Samples for each entry. Large rows take a third as many, and close ones seven times as many
     #[arg(long, default_value = "5", value_name = "N")]
     pub rounds: NonZero<usize>,
     /// Worker counts [default: the CPUs, and a scaling curve if there are more than 2]

@@ -19,6 +19,8 @@ pub struct Row {
     pub targets: Vec<Target>,
     /// It takes long, so it gets fewer rounds.
     pub is_large: bool,
+    /// Its target turns on less than its samples differ by, so it gets more rounds.
+    pub is_close: bool,
     /// It is part of the scaling curve.
     pub scales: bool,
     pub fewest_threads: usize,
@@ -33,6 +35,7 @@ impl Row {
             metrics: vec![Metric::Time],
             targets: Vec::new(),
             is_large: false,
+            is_close: false,
             scales: false,
             fewest_threads: 1,
         }
@@ -61,6 +64,10 @@ impl Row {
 
     pub fn large_if(self, is_large: bool) -> Self {
         Self { is_large, ..self }
+    }
+
+    pub fn close(self) -> Self {
+        Self { is_close: true, ..self }
     }
 
     pub fn scaling(self) -> Self {

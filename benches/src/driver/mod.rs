@@ -90,7 +90,7 @@ fn worker_counts(options: &Options) -> Vec<(usize, bool)> {
 
 /// Each round runs every entry once, and starts one entry further on than the last.
 fn score<'a>(row: &'a Row, threads: usize, options: &Options, launcher: &Launcher) -> Result<Scores<'a>> {
-    let rounds = options.rounds.get().div_ceil(if row.is_large { 3 } else { 1 });
+    let rounds = options.rounds.get().div_ceil(if row.is_large { 3 } else { 1 }) * if row.is_close { 7 } else { 1 };
     let count = row.entries.len();
     let mut outcomes: Vec<_> = (0..count).map(|_| Outcome::default()).collect();
     for round in 0..rounds {

@@ -28,7 +28,8 @@ pub fn rows() -> Vec<Row> {
         row("frame/after-sleep", after_sleep)
             .target(over_ideal("vgjs").floor(0.75).goal(0.5))
             .target(over_ideal("vgjs:schedule").floor(0.75).goal(0.5))
-            .targets(|ours| cpu(ours).floor(1.0)),
+            .targets(|ours| cpu(ours).floor(1.0))
+            .close(),
         background(),
     ]
 }

@@ -167,6 +167,7 @@ pub fn start_and_stop_rows() -> Vec<Row> {
                 value
             }),
         ])
-        .targets(Target::usual);
+        .targets(Target::usual)
+        .close();
     vec![row]
 }

@@ -2,6 +2,8 @@
 
 use std::future::pending;
 use std::hint::black_box;
+use std::pin::pin;
+use std::task::{Context, Poll, Waker};
 
 use super::short;
 use crate::measure::{Meter, Sample, Setup, tally};
@@ -45,6 +47,7 @@ pub fn rows() -> Vec<Row> {
             .using_lifo_slot(),
         Row::new("channel/ping-pong", "round trip", 1)
             .entries(entries!(ping_pong(): Vgjs, Tokio, AsyncExecutor, Bevy, Forte))
+            .entries([Entry::new("by-turns", by_turns)])
             .targets(Target::usual)
             .using_lifo_slot(),
         Row::new("move-to/round-trip", "round trip", 1)
@@ -179,24 +182,46 @@ fn task_chain<R: Executor>(setup: Setup) -> Sample {
     })
 }
 
-fn ping_pong<R: Executor>(setup: Setup) -> Sample {
-    R::run_task(setup.threads, async move {
-        let ((ping, pinged), (pong, ponged)) = (async_channel::bounded(1), async_channel::bounded(1));
-        let partner = R::spawn(async move {
-            while let Ok(ball) = pinged.recv().await {
-                pong.send(ball + 1).await.unwrap();
-            }
-        });
+/// The player that measures, and its partner, which ends when it does.
+fn players(setup: Setup) -> (impl Future<Output = Sample>, impl Future<Output = ()>) {
+    let ((ping, pinged), (pong, ponged)) = (async_channel::bounded(1), async_channel::bounded(1));
+    let player = async move {
         let (mut meter, mut ball) = (Meter::new(setup), 0);
         while meter.again() {
             ping.send(ball).await.unwrap();
             ball = ponged.recv().await.unwrap();
         }
-        drop(ping);
-        partner.await;
         assert_eq!(ball, meter.iterations());
         meter.finish()
+    };
+    let partner = async move {
+        while let Ok(ball) = pinged.recv().await {
+            pong.send(ball + 1).await.unwrap();
+        }
+    };
+    (player, partner)
+}
+
+fn ping_pong<R: Executor>(setup: Setup) -> Sample {
+    let (player, partner) = players(setup);
+    R::run_task(setup.threads, async move {
+        let partner = R::spawn(partner);
+        let sample = player.await;
+        partner.await;
+        sample
     })
+}
+
+/// What the channels alone cost.
+fn by_turns(setup: Setup) -> Sample {
+    let (player, partner) = players(setup);
+    let (mut player, mut partner, mut context) = (pin!(player), pin!(partner), Context::from_waker(Waker::noop()));
+    loop {
+        if let Poll::Ready(sample) = player.as_mut().poll(&mut context) {
+            return sample;
+        }
+        assert!(partner.as_mut().poll(&mut context).is_pending());
+    }
 }
 
 fn moving(setup: Setup) -> Sample {
