@@ -8,7 +8,7 @@ use std::cell::Cell;
 use std::ptr;
 
 use super::job::{Job, JobRef};
-use super::kin::Proxy;
+use super::kin::{self, Proxy};
 use crate::sync::per_thread;
 
 per_thread! {
@@ -37,6 +37,12 @@ static NOBODY: Nobody = Nobody(Hosting { root: None, channel: 0, host: None, out
 #[inline(always)]
 pub(super) fn innermost() -> *const Hosting {
     INNERMOST.try_with(Cell::get).unwrap_or(&NOBODY.0)
+}
+
+#[inline]
+pub(super) fn is_innermost(job: Job) -> bool {
+    // SAFETY: it is valid during this call.
+    unsafe { (*innermost()).root == Some(job) }
 }
 
 impl Hosting {
@@ -103,6 +109,7 @@ impl Drop for Disclosure {
     fn drop(&mut self) {
         for (job, before, _proxy) in self.0.drain(..) {
             drop(job.tree().root().map(|root| root.replace_awaiter(before)));
+            kin::awaiter_left(job.tree());
         }
     }
 }

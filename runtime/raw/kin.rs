@@ -21,6 +21,19 @@ pub(super) struct Kin {
     /// Marks trees found after a long walk, so that a deep chain is not walked again for each link.
     /// Zero until then.
     mark: Cell<u32>,
+    /// [`CUTS`] at the last search.
+    cuts: Cell<u32>,
+}
+
+/// How often a marked root has lost its awaiter. The marks beyond it cannot be found, so that outdates them all.
+static CUTS: AtomicU32 = AtomicU32::new(0);
+
+/// Called after taking the awaiter from an unfinished root.
+#[inline]
+pub(super) fn awaiter_left(root: TreeRef) {
+    if root.get().part_of.load(Relaxed) != 0 {
+        CUTS.fetch_add(1, Relaxed);
+    }
 }
 
 impl Kin {
@@ -28,7 +41,7 @@ impl Kin {
 
     #[inline]
     pub(super) fn new(tree: TreeRef) -> Self {
-        Self { tree: tree.as_ptr(), mark: Cell::new(0) }
+        Self { tree: tree.as_ptr(), mark: Cell::new(0), cuts: Cell::new(0) }
     }
 
     /// `job` is unfinished, and stays so during the call.
@@ -38,6 +51,10 @@ impl Kin {
     }
 
     fn search(&self, start: TreeRef) -> bool {
+        let cuts = CUTS.load(Relaxed);
+        if self.cuts.replace(cuts) != cuts {
+            self.mark.set(0);
+        }
         let (mut awaiters, mut steps) = (Vec::new(), 0);
         let mut found = self.walk(start, &mut awaiters, &mut steps);
         // The awaiters that lead from `start` to the one being looked at, each with how many others were left then.
@@ -54,14 +71,23 @@ impl Kin {
                 }
             }
         }
-        let Some(mut last) = found else { return false };
+        let Some(found) = found else { return false };
         if steps >= Self::LONG_WALK || self.mark.get() != 0 {
             // The jobs on the way are the next to run, one after the other.
+            let (mut last, mut is_whole) = (found, true);
+            let mut mark = |start, last| {
+                let end = self.mark_outwards(start, last);
+                // The root's lock orders this against `awaiter_left`: one of the two sees the other.
+                is_whole &= last == found || end.and_then(TreeRef::root).and_then(Root::awaiter).is_some();
+            };
             for (Awaiter { job, of }, _) in path.iter().rev() {
-                inspect(job.job(), || self.mark_outwards(job.job().tree(), last));
+                inspect(job.job(), || mark(job.job().tree(), last));
                 last = *of;
             }
-            self.mark_outwards(start, last);
+            mark(start, last);
+            if !is_whole {
+                self.mark.set(0);
+            }
         }
         true
     }
@@ -80,18 +106,15 @@ impl Kin {
         })
     }
 
-    /// Marks the trees from `start` to `last`, which a walk from there has reached.
-    fn mark_outwards(&self, start: TreeRef, last: *const Tree) {
+    /// Marks the trees from `start` to `last`, which a walk from there has reached, and returns that.
+    fn mark_outwards(&self, start: TreeRef, last: *const Tree) -> Option<TreeRef> {
         static MARKS: AtomicU32 = AtomicU32::new(1);
         while self.mark.get() == 0 {
             self.mark.set(MARKS.fetch_add(1, Relaxed));
         }
-        for tree in outwards(start) {
-            tree.get().part_of.store(self.mark.get(), Relaxed);
-            if tree.as_ptr() == last {
-                break;
-            }
-        }
+        outwards(start)
+            .inspect(|tree| tree.get().part_of.store(self.mark.get(), Relaxed))
+            .find(|it| it.as_ptr() == last)
     }
 }
 

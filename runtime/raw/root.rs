@@ -12,7 +12,7 @@ use super::child::Child;
 use super::entry::Entry;
 use super::hosted::Hosting;
 use super::job::{AWAITED, CLOSURE, DETACHED, DONE, EMPTY, Header, Job, JobRef, REF, RELEASED, ROOT, payload};
-use super::kin::Proxy;
+use super::kin::{self, Proxy};
 use super::panic::Payload;
 use super::shared::Shared;
 use super::tree::{self, List, Tree, TreeRef};
@@ -236,6 +236,9 @@ impl<T> Drop for RawHandle<T> {
         }
         if self.has(WAITING) {
             drop(self.root().take_waker());
+            if !self.is_finished() {
+                kin::awaiter_left(job.tree());
+            }
         }
         if job.mark(DETACHED) & DONE != 0 {
             drop(job.take_panic());

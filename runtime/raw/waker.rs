@@ -4,8 +4,8 @@ use std::mem::ManuallyDrop;
 use std::task::{RawWaker, RawWakerVTable, Waker};
 
 use super::job::{IDLE, Job, JobRef, NOTIFIED};
-use super::route;
 use super::worker::Worker;
+use super::{hosted, route};
 
 static VTABLE: RawWakerVTable = RawWakerVTable::new(clone, wake_and_drop, wake_by_ref, drop_waker);
 
@@ -72,8 +72,10 @@ unsafe fn wake_by_ref(data: *const ()) {
     // SAFETY: called on a live waker.
     let job = unsafe { job(data) };
     match Worker::in_job() {
-        // A yield, which then costs no atomic operation on the job.
-        Some((worker, running)) if running == job && worker.self_woken.get().is_none() => {
+        // A yield, which then costs no atomic operation on the job. A generator's resumer looks only at the state.
+        Some((worker, running))
+            if running == job && worker.self_woken.get().is_none() && !hosted::is_innermost(job) =>
+        {
             worker.self_woken.set(Some(job));
         }
         _ => wake(job),

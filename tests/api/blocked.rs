@@ -322,3 +322,40 @@ fn peeking_at_a_handle_is_not_waiting_for_it() {
         });
     });
 }
+
+#[test]
+fn a_job_is_a_stranger_again_once_its_handle_is_dropped_however_long_the_chains_before() {
+    /// Ordinary async code, which runs no link in place.
+    fn chain(depth: usize) -> Coro<()> {
+        Coro::new(async move {
+            if depth > 0 {
+                spawn(chain(depth - 1)).await.unwrap();
+            }
+        })
+    }
+    for depth in [3, 200] {
+        SOLE.run(move |rt| {
+            let [polls] = counters();
+            let waits_for_a_moment = async move {
+                chain(depth).await;
+                let mut handle = spawn(async move {
+                    for _ in 0..50 {
+                        polls.add();
+                        yield_now().await;
+                    }
+                });
+                while polls.get() == 0 {
+                    assert!(futures::poll!(&mut handle).is_pending());
+                    yield_now().await;
+                }
+                drop(handle);
+                let before = polls.get();
+                for _ in 0..100 {
+                    yield_now().await;
+                }
+                assert_eq!(polls.get(), before, "{depth}");
+            };
+            rt.block_on(|| block_on(waits_for_a_moment));
+        });
+    }
+}

@@ -363,3 +363,15 @@ fn a_resume_can_be_polled_while_the_body_changes_its_options_on_another_worker()
         assert_eq!(rt.block_on(eager.on_thread(0)), Some(1));
     });
 }
+
+#[test]
+fn a_body_that_wakes_itself_as_it_yields_goes_on_without_a_resume() {
+    ALL.run(|rt| {
+        let [went_on] = counters();
+        let mut generator = Generator::new(move |mut co: Yielder<(), u32>, ()| async move {
+            futures::future::join(co.yield_(1), yield_now().map(|()| went_on.add())).await;
+        });
+        assert_eq!(rt.block_on(generator.resume(())), Some(1));
+        rt.block_on(went_on.reaches(1));
+    });
+}
