@@ -189,11 +189,13 @@ impl Shared {
         };
         let leave = |waiters: &mut Vec<Unparker>, mine: Unparker| waiters.retain(|it| !it.same_parker(&mine));
         change_waiters(&Vec::push, &unparker);
-        if !done() {
-            // It interrupts every core, so a runtime that has nothing to wait for ends without it.
-            membarrier2::heavy();
-        }
+        let mut has_fenced = false;
         while !done() {
+            if !std::mem::replace(&mut has_fenced, true) {
+                // It interrupts every core, so a runtime that has nothing to wait for ends without it.
+                membarrier2::heavy();
+                continue;
+            }
             match may_work.then(|| self.take_seat(0)).flatten() {
                 Some(seat) => {
                     change_waiters(&Vec::push, &seat.worker().unparker);
