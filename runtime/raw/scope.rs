@@ -42,11 +42,9 @@ impl<'scope> RawScope<'scope> {
         drop(allocator);
         let worker = Worker::of(runtime);
         // A caller with `&self` is the closure, a child, or something that one of them waits for.
-        if worker.is_some_and(|worker| ptr::eq(worker, self.owner)) && self.open.get() {
-            runtime.schedule_under(worker, parts, self.parent, tree, Pending::add_as_holder);
-        } else {
-            runtime.schedule_under(worker, parts, self.parent, tree, Pending::add);
-        }
+        let is_owner = worker.is_some_and(|worker| ptr::eq(worker, self.owner)) && self.open.get();
+        let count = |pending: &Pending| if is_owner { pending.add_as_holder() } else { pending.add() };
+        runtime.schedule_under(worker, parts, self.parent, tree, count);
     }
 }
 

@@ -70,7 +70,7 @@ impl Shared {
         parts: impl Parts,
         parent: Job,
         tree: TreeRef,
-        count: fn(&Pending),
+        count: impl Fn(&Pending),
     ) {
         let mut rare = watch::tracing_bits();
         parts.each(&mut |job| rare |= job.extra_bits());
@@ -86,6 +86,7 @@ impl Shared {
     }
 
     /// [`Self::schedule_under`] with options or tracing, or for jobs that do not belong on the caller's deque.
+    /// Merged into that function, it makes a flat batch half as slow again where the cores are far apart.
     #[cold]
     #[inline(never)]
     #[track_caller]
@@ -95,7 +96,7 @@ impl Shared {
         parts: impl Parts,
         parent: Job,
         tree: TreeRef,
-        count: fn(&Pending),
+        count: impl Fn(&Pending),
     ) {
         check_all(&parts, self, None);
         parts.into_jobs(&mut |job| {
