@@ -164,3 +164,23 @@ fn members_that_are_never_started_are_dropped_once() {
     drop((parallel([(); 3].map(member)), join_all([(); 5].map(member)), join_all([(); 50].map(member))));
     assert_eq!(DROPPED.load(Relaxed), 58);
 }
+
+#[test]
+fn each_member_of_an_array_keeps_its_place_whatever_its_type_and_the_length() {
+    #[coro]
+    async fn check<const N: usize>() {
+        let alike = std::array::from_fn::<_, N, _>(|index| move || index.to_string()).await;
+        assert!(alike.iter().cloned().eq((0..N).map(|index| index.to_string())));
+        // A small job's memory must not come back as a large one's.
+        for every in [3, 1, 2, 1] {
+            let mixed = std::array::from_fn::<_, N, _>(|index| {
+                let ballast = [index; 40];
+                let large = move || ballast.iter().all(|&it| it == index).then(|| index.to_string()).unwrap();
+                if index % every == 0 { parallel(large) } else { parallel(move || index.to_string()) }
+            });
+            assert_eq!(mixed.await, alike);
+        }
+    }
+    // The longest are more than a deque has room for at first.
+    ALL.run(|rt| _ = rt.block_on((check::<1>(), check::<2>(), check::<10>(), check::<300>(), check::<600>())));
+}

@@ -87,6 +87,12 @@ impl Numbered {
         loot.into_iter().for_each(|entry| self.touch(entry));
     }
 
+    fn steal_while_offered(&self) {
+        while self.deque.offer().priority().is_some() {
+            self.steal();
+        }
+    }
+
     pub(super) fn thief(self: &Arc<Self>, steal: impl FnOnce(&Self) + Send + 'static) -> thread::JoinHandle<()> {
         let this = self.clone();
         thread::spawn(move || steal(&this))
@@ -136,9 +142,7 @@ fn an_offer_of_nothing_means_that_no_entry_is_private() {
         let thief = deque.thief(steals(3));
         deque.push(2..3, Entry::single);
         thief.join().unwrap();
-        while deque.deque.offer().priority().is_some() {
-            deque.steal();
-        }
+        deque.steal_while_offered();
         deque.assert_each_was_taken_once();
     });
 }
@@ -182,9 +186,7 @@ fn entries_pushed_in_one_step_are_all_offered_whether_the_buffer_grows_or_is_reu
             let thief = deque.thief(steals(2));
             deque.push_all(3..3 + count);
             thief.join().unwrap();
-            while deque.deque.offer().priority().is_some() {
-                deque.steal();
-            }
+            deque.steal_while_offered();
             deque.assert_each_was_taken_once();
         });
     }
