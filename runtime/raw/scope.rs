@@ -6,10 +6,10 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr;
 
 use super::blocker::Blocker;
-use super::child::Erase;
-use super::extra::Pending;
+use super::child::{Erase, Parts};
 use super::grammar::Children;
 use super::job::Job;
+use super::route::check_all;
 use super::seat::Visit;
 use super::shared::Shared;
 use super::worker::Worker;
@@ -40,11 +40,19 @@ impl<'scope> RawScope<'scope> {
         // SAFETY: the children are `Send`, and the scope waits for them within `'scope`.
         let parts = children.into_parts(unsafe { Erase::new() });
         drop(allocator);
+        check_all(&parts, runtime, None);
         let worker = Worker::of(runtime);
-        // A caller with `&self` is the closure, a child, or something that one of them waits for.
         let is_owner = worker.is_some_and(|worker| ptr::eq(worker, self.owner)) && self.open.get();
-        let count = |pending: &Pending| if is_owner { pending.add_as_holder() } else { pending.add() };
-        runtime.schedule_under(worker, parts, self.parent, tree, count);
+        let pending = &self.parent.ensure_extra().pending;
+        parts.into_jobs(&mut |job| {
+            // A caller with `&self` is the closure, a child, or something that one of them waits for.
+            if is_owner {
+                pending.add_as_holder();
+            } else {
+                pending.add();
+            }
+            runtime.start_scheduled(worker, job, Some(self.parent), tree);
+        });
     }
 }
 

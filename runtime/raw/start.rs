@@ -2,7 +2,6 @@
 
 use super::child::{Child, Erase, Parts, drop_unstarted};
 use super::entry::Entry;
-use super::extra::Pending;
 use super::grammar::{Children, LocalChildren, Sendable};
 use super::job::{CONTINUATION, DONE, EMPTY, Job, JobRef, ROOT, SCHEDULED};
 use super::root::RawHandle;
@@ -12,7 +11,6 @@ use super::tree::{self, TreeRef};
 use super::worker::Worker;
 use super::{Options, child};
 use crate::pool::{Priority, Queue};
-use crate::watch;
 
 /// Who has started a root.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -31,7 +29,8 @@ impl Shared {
     }
 
     /// Queues a checked job that has been counted in `parent`.
-    fn start_scheduled(&self, worker: Option<&Worker>, job: Job, parent: Option<Job>, tree: TreeRef) {
+    #[inline(always)]
+    pub(super) fn start_scheduled(&self, worker: Option<&Worker>, job: Job, parent: Option<Job>, tree: TreeRef) {
         job.prepare(|state| state | SCHEDULED);
         job.adopt(parent, job.tree_under(tree));
         job.note_cause();
@@ -53,66 +52,18 @@ impl Shared {
         // SAFETY: the children are `Send` and `'static`.
         let parts = children.into_parts(unsafe { Erase::new() });
         drop(allocator);
-        match self.caller() {
-            (worker, Some(parent)) => {
-                self.schedule_under(worker, parts, parent, parent.tree().loose(), Pending::add_as_holder);
+        check_all(&parts, self, None);
+        let (worker, running) = self.caller();
+        parts.into_jobs(&mut |job| match running {
+            Some(parent) => {
+                parent.ensure_extra().pending.add_as_holder();
+                self.start_scheduled(worker, job, running, parent.tree().loose());
             }
-            (worker, None) => self.schedule_outside(worker, parts),
-        }
-    }
-
-    /// Starts the jobs as scheduled children of `parent`, in which `count` counts one.
-    #[inline(always)]
-    #[track_caller]
-    pub(super) fn schedule_under(
-        &self,
-        worker: Option<&Worker>,
-        parts: impl Parts,
-        parent: Job,
-        tree: TreeRef,
-        count: impl Fn(&Pending),
-    ) {
-        let mut rare = watch::tracing_bits();
-        parts.each(&mut |job| rare |= job.extra_bits());
-        let Some(worker) = worker.filter(|worker| rare == 0 && tree.lane() == worker.lane.get()) else {
-            return self.schedule_with_care(worker, parts, parent, tree, count);
-        };
-        parts.into_jobs(&mut |job| {
-            count(&parent.ensure_extra().pending);
-            job.prepare(|state| state | SCHEDULED);
-            job.adopt(Some(parent), tree);
-            worker.push(Entry::flat(job));
+            None => self.schedule_outside(worker, job),
         });
     }
 
-    /// [`Self::schedule_under`] with options or tracing, or for jobs that do not belong on the caller's deque.
-    /// Merged into that function, it makes a flat batch half as slow again where the cores are far apart.
-    #[cold]
-    #[inline(never)]
-    #[track_caller]
-    fn schedule_with_care(
-        &self,
-        worker: Option<&Worker>,
-        parts: impl Parts,
-        parent: Job,
-        tree: TreeRef,
-        count: impl Fn(&Pending),
-    ) {
-        check_all(&parts, self, None);
-        parts.into_jobs(&mut |job| {
-            count(&parent.ensure_extra().pending);
-            self.start_scheduled(worker, job, Some(parent), tree);
-        });
-    }
-
-    #[inline(never)]
-    #[track_caller]
-    fn schedule_outside(&self, worker: Option<&Worker>, parts: impl Parts) {
-        check_all(&parts, self, None);
-        parts.into_jobs(&mut |job| self.schedule_at_top(worker, job));
-    }
-
-    fn schedule_at_top(&self, worker: Option<&Worker>, job: Job) {
+    fn schedule_outside(&self, worker: Option<&Worker>, job: Job) {
         if self.admit_scheduled() {
             self.start_scheduled(worker, job, None, TreeRef::new(&raw const self.top, Priority::Normal).loose());
         } else {
