@@ -11,7 +11,7 @@ use pin_project_lite::pin_project;
 use crate::children::output_or_panic;
 use crate::raw::Failure;
 use crate::raw::fiber::{self, Detour, Fiber};
-use crate::sync::lock_std;
+use crate::sys::sync::lock_std;
 use crate::{Children, ScopedCoro, parallel};
 
 /// One direction between the two ends.

@@ -7,9 +7,10 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 use std::sync::{Mutex, MutexGuard, OnceLock};
 
 use crate::raw::Options;
-use crate::sync::atomic::AtomicU32;
-use crate::sync::lock_std;
-use crate::{Priority, ScopedCoro, parallel, watch};
+use crate::sys::slow_path;
+use crate::sys::sync::atomic::AtomicU32;
+use crate::sys::sync::lock_std;
+use crate::{Priority, ScopedCoro, parallel};
 
 /// A node of one [`Graph`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -239,7 +240,7 @@ impl<C: Sync> Run<'_, C> {
             Work::Coroutine(make) => make(context),
         };
         // Options cost time, and a name is of use only in a trace.
-        if node.options.affect_routing() || watch::tracing() {
+        if node.options.affect_routing() || slow_path::tracing() {
             return job.set(Options { name: Some(node.name), ..node.options });
         }
         job

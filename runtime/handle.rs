@@ -8,7 +8,7 @@ use std::{error, fmt};
 
 use crate::raw::panic::{Payload, message};
 use crate::raw::{Failure, RawHandle};
-use crate::sync::lock_std;
+use crate::sys::sync::lock_std;
 
 /// The result of a spawned or scheduled job: await it, block on it, or ask for it.
 ///

@@ -49,8 +49,7 @@ extern crate self as vgjs;
 
 // Each layer uses only those above it.
 mod error;
-mod sync;
-mod watch;
+mod sys;
 
 pub mod trace;
 

@@ -4,7 +4,7 @@ use std::any::Any;
 use std::fmt;
 use std::sync::{Mutex, MutexGuard};
 
-use crate::sync::lock_std;
+use crate::sys::sync::lock_std;
 use crate::{Children, GivesNothing, ScopedCoro, parallel};
 
 /// Holds work for later. Any thread may add to it, and it can be released again and again.

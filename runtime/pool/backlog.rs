@@ -3,8 +3,8 @@
 use std::collections::VecDeque;
 
 use super::Priority;
-use crate::sync::Lock;
-use crate::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use crate::sys::sync::Lock;
+use crate::sys::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 /// Why work is in a backlog. Each priority has one queue of each kind, so that a worker can take
 /// turns between them.

@@ -1,7 +1,6 @@
 //! The parts of a work-stealing pool that know nothing of jobs: queues, spinning and sleeping.
 
 mod backlog;
-pub(crate) mod cores;
 mod patience;
 mod priority;
 mod sleep;

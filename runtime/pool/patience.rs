@@ -1,7 +1,9 @@
 //! Waiting for short spans of time: the only code in the pool that reads a clock.
 
 use std::cell::Cell;
-use std::time::{Duration, Instant};
+use std::time::Duration;
+
+use crate::sys::clock::Instant;
 
 /// Without a clock (a browser's WebAssembly, or a loom model) every wait is over at once.
 const HAS_CLOCK: bool = cfg!(not(any(loom, all(target_family = "wasm", target_os = "unknown"))));
@@ -16,7 +18,7 @@ fn now() -> Option<Instant> {
 pub(crate) fn spin_for(span: Duration) -> bool {
     let Some(start) = now() else { return false };
     while start.elapsed() < span {
-        std::hint::spin_loop();
+        crate::sys::clock::spin_loop();
     }
     true
 }
@@ -96,11 +98,11 @@ impl Spin {
         if self.cores == Cores::Crowded || now - *yielded > Self::YIELD_EVERY {
             *yielded = now;
             if self.cores != Cores::Own {
-                std::thread::yield_now();
+                crate::sys::thread::yield_now();
             }
         }
         while !stop() && now.elapsed() < self.interval {
-            std::hint::spin_loop();
+            crate::sys::clock::spin_loop();
         }
         true
     }

@@ -15,9 +15,9 @@
 
 use crossbeam_utils::CachePadded;
 
-use crate::sync::Lock;
-use crate::sync::atomic::Ordering::{Relaxed, SeqCst};
-use crate::sync::atomic::{AtomicUsize, fence};
+use crate::sys::sync::Lock;
+use crate::sys::sync::atomic::Ordering::{Relaxed, SeqCst};
+use crate::sys::sync::atomic::{AtomicUsize, fence};
 
 /// What a sleeping worker can be woken for.
 #[derive(Clone, Copy, PartialEq, Eq)]

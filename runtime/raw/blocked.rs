@@ -1,7 +1,7 @@
 //! What a thread does while it is blocked: a worker runs what it waits for and nothing else, and any
 //! other thread just waits.
 
-use parking::Unparker;
+use crate::sys::park::Unparker;
 
 use super::entry::Entry;
 use super::hosted::Disclosure;
@@ -39,7 +39,7 @@ pub(super) fn wait_outside<D: Fn() -> bool>(early: impl Fn() -> bool, register: 
             return;
         }
     }
-    let (parker, unparker) = parking::pair();
+    let (parker, unparker) = crate::sys::park::pair();
     let done = register(unparker);
     while !done() {
         parker.park();

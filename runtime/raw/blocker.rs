@@ -4,7 +4,7 @@ use std::alloc::Layout;
 use std::cell::{Cell, UnsafeCell};
 use std::mem::MaybeUninit;
 
-use parking::Unparker;
+use crate::sys::park::Unparker;
 
 use super::child::{Erase, Jobs};
 use super::entry::Entry;
@@ -19,7 +19,7 @@ use super::turns::Appetite;
 use super::worker::Worker;
 use super::{blocked, fork, memory};
 use crate::pool::{Priority, Queue};
-use crate::sync::atomic::Ordering::{AcqRel, Acquire};
+use crate::sys::sync::atomic::Ordering::{AcqRel, Acquire};
 
 static VTABLE: Vtable = Vtable {
     poll: |_| unreachable!("a blocker is never queued"),

@@ -12,7 +12,7 @@ use super::child::Child;
 use super::job::{EMPTY, Header, Job, Status, Vtable, payload};
 use super::panic::Payload;
 use super::{memory, waker};
-use crate::watch;
+use crate::sys::slow_path;
 
 /// A way to run a value of type `B` as a job.
 pub(super) trait Run<B> {
@@ -88,7 +88,7 @@ impl<R: Run<B>, B> Body<R, B> {
     pub(super) fn job(body: B, kind: u64) -> Job {
         // Nothing before the write unwinds, so the compiler builds the body in its block, and copies none of
         // the state that a coroutine has yet to use.
-        let is_rare = watch::tracing_bits() | memory::chosen_allocator_bits() != 0;
+        let is_rare = slow_path::tracing_bits() | memory::chosen_allocator_bits() != 0;
         let block =
             if is_rare { allocate_as_chosen(Self::VTABLE) } else { memory::allocate(Self::CLASS, Self::LAYOUT) };
         // SAFETY: the block is fresh, and laid out as a `Memory`.

@@ -10,8 +10,8 @@ use super::shared::{Config, Shared};
 use super::worker::Worker;
 use super::{Options, hosted, thread, waker};
 use crate::error::BuildError;
-use crate::sync::lock_std;
-use crate::watch;
+use crate::sys::slow_path;
+use crate::sys::sync::lock_std;
 
 static GLOBAL: OnceLock<Arc<Shared>> = OnceLock::new();
 
@@ -97,7 +97,8 @@ pub(crate) fn will_be_dropped(waker: &Waker) -> bool {
 /// being taken, it may be cancelled, or other work may be waiting its turn.
 #[inline(always)]
 pub(crate) fn wants_a_job_boundary() -> bool {
-    Worker::in_job().is_none_or(|(worker, job)| job.tree().cancel_bits() | watch::word() != 0 || worker.needs_a_look())
+    Worker::in_job()
+        .is_none_or(|(worker, job)| job.tree().cancel_bits() | slow_path::flags() != 0 || worker.needs_a_look())
 }
 
 /// Makes the worker slow to steal again: what it has just stolen was not worth it.

@@ -11,7 +11,7 @@ use std::sync::{Mutex, MutexGuard};
 use memmap2::{MmapOptions, MmapRaw};
 
 use super::memory::{CLASSES, LINE};
-use crate::sync::lock_std;
+use crate::sys::sync::lock_std;
 
 const SLAB: usize = 256 * 1024;
 /// How many free slabs a trim keeps: 8 MB. A class is not trimmed until it has twice as many, which is

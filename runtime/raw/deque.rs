@@ -28,9 +28,9 @@ use super::entry::Entry;
 use super::job::Header;
 use super::offer::Offer;
 use crate::pool::{Priority, Shelf, position_from_ends};
-use crate::sync::Lock;
-use crate::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use crate::sync::atomic::{AtomicPtr, AtomicUsize};
+use crate::sys::sync::Lock;
+use crate::sys::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use crate::sys::sync::atomic::{AtomicPtr, AtomicUsize};
 
 const SHUT: usize = usize::MAX;
 /// With two, a lone fork never opens the gate, so stealing from it needs no process-wide fence.

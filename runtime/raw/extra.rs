@@ -12,10 +12,10 @@ use super::panic::Panic;
 use super::thread::ThreadToken;
 use super::worker::Worker;
 use crate::pool::Priority;
-use crate::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
-use crate::sync::atomic::{AtomicPtr, AtomicU64};
+use crate::sys::slow_path;
+use crate::sys::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
+use crate::sys::sync::atomic::{AtomicPtr, AtomicU64};
 use crate::trace::{Cause, UserSpan};
-use crate::watch;
 
 /// What the user has asked for a job.
 #[derive(Clone, Copy, Debug, Default)]
@@ -191,7 +191,7 @@ impl Extra {
     #[inline]
     pub(super) fn set_maker(&self, origin: &'static Location<'static>) {
         self.origin.set(Some(origin));
-        if !watch::tracing() {
+        if !slow_path::tracing() {
             return;
         }
         match Self::of_running_group() {

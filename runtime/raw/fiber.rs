@@ -21,7 +21,7 @@ use super::thread::stack_position;
 use super::tree::TreeRef;
 use super::waker;
 use super::worker::Worker;
-use crate::watch;
+use crate::sys::slow_path;
 
 /// The state of a root that only the runtime and its handle refer to.
 const PARKED: u64 = ROOT | RELEASED | (2 * REF);
@@ -99,7 +99,7 @@ impl Fiber {
     #[inline(always)]
     pub(crate) fn resume_quickly<C: Channel>(&mut self, channel: &C, input: &mut Option<C::In>) -> Option<C::Out> {
         let (worker, running) = Worker::in_job()?;
-        if (self.set_up_for ^ surroundings(worker, running)) | watch::word() != 0 || worker.needs_a_look() {
+        if (self.set_up_for ^ surroundings(worker, running)) | slow_path::flags() != 0 || worker.needs_a_look() {
             return None;
         }
         // SAFETY: a parked job has a body, which is `Send`, and no children.

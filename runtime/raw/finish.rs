@@ -13,7 +13,7 @@ use super::job::{
 use super::panic::Panic;
 use super::worker::Worker;
 use super::{blocker, kin, tree, waker};
-use crate::sync::atomic::Ordering::AcqRel;
+use crate::sys::sync::atomic::Ordering::AcqRel;
 
 impl Worker {
     /// The short way for a scheduled job that has returned, if nothing else is the matter with it.

@@ -22,8 +22,8 @@ use super::shared::Shared;
 use super::tree::TreeRef;
 use super::worker::Worker;
 use crate::pool::Queue;
-use crate::sync::atomic::Ordering::{Acquire, Relaxed};
-use crate::watch;
+use crate::sys::slow_path;
+use crate::sys::sync::atomic::Ordering::{Acquire, Relaxed};
 
 impl Worker {
     /// Starts the children of `parent`, the running job, and returns how many are outstanding. `None`
@@ -31,7 +31,7 @@ impl Worker {
     #[inline(never)]
     pub(super) fn fork<P: Parts>(&self, parent: Job, parts: &P) -> Option<i32> {
         let tree = parent.tree();
-        let (mut rare, mut count) = (tree.cancel_bits() | watch::word(), 0);
+        let (mut rare, mut count) = (tree.cancel_bits() | slow_path::flags(), 0);
         Parts::each(parts, &mut |job| (rare, count) = (rare | job.extra_bits(), count + 1));
         if rare != 0 || self.needs_a_look() {
             return Some(self.fork_with_care(parent, parts));
@@ -81,7 +81,7 @@ impl Worker {
     /// Takes back the next child of a fork in `tree`, unless it is gone or should not run now.
     #[inline(always)]
     pub(super) fn go_on_with(&self, child: Job, tree: TreeRef) -> bool {
-        tree.cancel_bits() | watch::word() == 0 && !self.must_give_way() && self.take_back(child)
+        tree.cancel_bits() | slow_path::flags() == 0 && !self.must_give_way() && self.take_back(child)
     }
 
     /// Runs an awaited child in place. If it has an output and [`Job::is_plain`], returns how many jobs that

@@ -9,7 +9,7 @@ use std::ptr;
 
 use super::job::{Job, JobRef};
 use super::kin::{self, Proxy};
-use crate::sync::per_thread;
+use crate::sys::sync::per_thread;
 
 per_thread! {
     /// The innermost on this thread's stack.

@@ -18,8 +18,8 @@ use super::extra::Extra;
 use super::memory;
 use super::root::Root;
 use super::tree::TreeRef;
-use crate::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
-use crate::sync::atomic::{AtomicI32, AtomicU64};
+use crate::sys::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
+use crate::sys::sync::atomic::{AtomicI32, AtomicU64};
 
 // What kind of job it is. These are set before it starts.
 

@@ -11,7 +11,7 @@ use super::grammar::{Children, LocalChildren};
 use super::job::{CLOSURE, EMPTY, Job, VISIBLE, payload};
 use super::panic::{Panic, Payload};
 use super::worker::Worker;
-use crate::watch;
+use crate::sys::slow_path;
 
 /// Runs both children, and blocks until they have finished.
 #[inline(always)]
@@ -26,7 +26,7 @@ where
         && B::IS_CLOSURE
         && let Some((worker, job)) = Worker::in_job()
         && job.tree().lane() == worker.lane.get()
-        && !watch::tracing()
+        && !slow_path::tracing()
     {
         return join_closures(worker, job, || a.call(), || b.call());
     }

@@ -12,8 +12,8 @@ use super::job::{FINISHED, INSPECTED, Job, JobRef};
 use super::memory;
 use super::root::Root;
 use super::tree::{Tree, TreeRef};
-use crate::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use crate::sync::thread;
+use crate::sys::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use crate::sys::thread;
 
 /// The jobs that one blocking call waits for.
 pub(super) struct Kin {

@@ -13,7 +13,7 @@ use super::grammar::{LocalChildren, group};
 use super::job::Job;
 use super::memory;
 use super::stream::{self, Stream};
-use crate::watch;
+use crate::sys::slow_path;
 
 /// The most members that are forked side by side.
 const HANDFUL: usize = 16;
@@ -30,7 +30,7 @@ impl<P: Parts> List<P> {
     #[inline(always)]
     #[track_caller]
     pub(crate) fn new<M, C: LocalChildren<M, Parts = P, Output = P::Output>>(members: Vec<C>, erase: Erase) -> Self {
-        if members.len() <= HANDFUL && !watch::tracing() {
+        if members.len() <= HANDFUL && !slow_path::tracing() {
             return Self { range: None, members: map_vec(rebuilt(members), |member| member.into_parts(erase)) };
         }
         let Self { range, members } = Self::long(rebuilt(members), erase);

@@ -9,7 +9,7 @@ use std::alloc::{GlobalAlloc, Layout, handle_alloc_error};
 use std::cell::Cell;
 use std::ptr::NonNull;
 
-use crate::sync::{alloc, per_thread};
+use crate::sys::sync::{alloc, per_thread};
 
 /// An allocator of the user's.
 pub(crate) type Allocator = &'static (dyn GlobalAlloc + Sync);

@@ -19,7 +19,7 @@ use super::tree::{self, List, Tree, TreeRef};
 use super::worker::Worker;
 use super::{memory, waker};
 use crate::pool::Priority;
-use crate::sync::Lock;
+use crate::sys::sync::Lock;
 
 #[derive(Default)]
 pub(super) struct RootState {

@@ -9,10 +9,10 @@ use super::thread;
 use super::tree::TreeRef;
 use super::worker::Worker;
 use crate::pool::{Priority, Queue};
-use crate::sync::atomic::Ordering::{Relaxed, SeqCst};
-use crate::sync::atomic::fence;
+use crate::sys::slow_path;
+use crate::sys::sync::atomic::Ordering::{Relaxed, SeqCst};
+use crate::sys::sync::atomic::fence;
 use crate::trace::{self, Cause};
-use crate::watch;
 
 /// Where a job belongs, seen from a worker.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -65,7 +65,7 @@ impl Job {
 /// What is running on this thread, if a trace is being taken.
 #[inline(always)]
 pub(super) fn current_cause() -> Option<Cause> {
-    watch::tracing().then(|| {
+    slow_path::tracing().then(|| {
         // A group has no slice of its own, so it passes on what caused it.
         Extra::of_running_group().map_or_else(trace::cause, |group| group.cause.get())
     })

@@ -5,9 +5,9 @@ use super::job::{IDLE, Job, LISTED, NAMED, NOTIFIED, Status, VISIBLE};
 use super::worker::Worker;
 use super::{thread, tree};
 use crate::pool::Queue;
-use crate::sync::atomic::Ordering::AcqRel;
+use crate::sys::slow_path;
+use crate::sys::sync::atomic::Ordering::AcqRel;
 use crate::trace::{self, Cause, Label, UserSpan};
-use crate::watch;
 
 impl Extra {
     /// Whether the job is not `Send` and this is not its thread, which can only be because another
@@ -40,7 +40,7 @@ impl Worker {
         }
         self.watch_forks_of(job);
         self.job.set(Some(job));
-        if job.extra_bits() | job.tree().cancel_bits() | watch::word() == 0 {
+        if job.extra_bits() | job.tree().cancel_bits() | slow_path::flags() == 0 {
             // SAFETY: a job without an `Extra` is queued only with a body and no children left.
             unsafe { job.poll() }
         } else {
@@ -61,7 +61,7 @@ impl Worker {
         if job.tree().is_cancelled() {
             return Status::Cancelled;
         }
-        if !watch::tracing() || !job.is(VISIBLE) {
+        if !slow_path::tracing() || !job.is(VISIBLE) {
             // SAFETY: the body is live, and may be used on this thread.
             return unsafe { job.poll() };
         }

@@ -12,7 +12,7 @@ use super::turns::Appetite;
 use super::worker::Worker;
 use super::{memory, thread};
 use crate::pool::Priority;
-use crate::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use crate::sys::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use crate::trace::{self, WorkerId};
 
 /// Makes the calling thread a worker until it is dropped.

@@ -13,10 +13,11 @@ use super::thread::{self, ThreadToken};
 use super::tree::{Tree, TreeRef};
 use super::worker::{Slot, Worker};
 use crate::error::{BuildError, MAX_THREADS};
-use crate::pool::{Cores, Sleep, Spin, cores};
-use crate::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
-use crate::sync::atomic::{AtomicBool, AtomicU8, AtomicUsize, fence};
-use crate::sync::{self, Injector, Mutex};
+use crate::pool::{Cores, Sleep, Spin};
+use crate::sys::cpus as cores;
+use crate::sys::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+use crate::sys::sync::atomic::{AtomicBool, AtomicU8, AtomicUsize, fence};
+use crate::sys::sync::{self, Injector, Mutex};
 use crate::trace;
 
 type Callback<R = ()> = Option<Box<dyn Fn(usize) -> R + Send + Sync>>;
@@ -69,7 +70,7 @@ pub(crate) struct Shared {
     pub(super) injector: Injector<Entry>,
     pub(super) ending: Ending,
     /// Locked for the whole of a resize.
-    pub(super) threads: Mutex<Vec<sync::thread::JoinHandle<()>>>,
+    pub(super) threads: Mutex<Vec<crate::sys::thread::JoinHandle<()>>>,
     /// The cores to pin workers to, if that was asked for.
     cores: Vec<usize>,
     /// The tree of jobs scheduled from outside any job.
@@ -180,9 +181,9 @@ impl Shared {
         Ok(())
     }
 
-    fn spawn_thread(&self, index: usize) -> std::io::Result<sync::thread::JoinHandle<()>> {
+    fn spawn_thread(&self, index: usize) -> std::io::Result<crate::sys::thread::JoinHandle<()>> {
         let name = self.config.thread_name.as_ref().map_or_else(|| format!("vgjs-{index}"), |name| name(index));
-        let mut builder = sync::thread::Builder::new().name(name);
+        let mut builder = crate::sys::thread::Builder::new().name(name);
         if let Some(size) = self.config.stack_size {
             builder = builder.stack_size(size);
         }

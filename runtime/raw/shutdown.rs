@@ -9,8 +9,8 @@
 //! Whoever starts work from outside a job counts it, fences, and reads the runtime's life. Whoever
 //! advances that life fences, and reads the counts. So work is either refused or waited for.
 
+use crate::sys::park::Unparker;
 use crossbeam_utils::CachePadded;
-use parking::Unparker;
 
 use super::job::{Job, JobRef};
 use super::panic::Panic;
@@ -18,10 +18,11 @@ use super::shared::{Life, Shared};
 use super::thread::{self, ThreadToken};
 use super::tree;
 use super::worker::Worker;
-use crate::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
-use crate::sync::atomic::{AtomicU64, AtomicUsize, fence};
-use crate::sync::{self, Lock, Mutex};
-use crate::{trace, watch};
+use crate::sys::slow_path;
+use crate::sys::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
+use crate::sys::sync::atomic::{AtomicU64, AtomicUsize, fence};
+use crate::sys::sync::{self, Lock, Mutex};
+use crate::trace;
 
 /// How many roots without a parent one thread has started and finished, by whether they are loose.
 /// They only grow, so equal sums over all threads, the finished read first, mean that none is left.
@@ -53,7 +54,7 @@ pub(super) struct Ending {
     waiters: Lock<Vec<Unparker>>,
     waiter_count: AtomicUsize,
     orphans: Lock<Vec<Orphan>>,
-    terminating: Lock<Option<watch::Terminating>>,
+    terminating: Lock<Option<slow_path::Terminating>>,
     /// Held while the threads are joined, so that a second caller waits for that too.
     joining: Mutex<()>,
 }
@@ -179,7 +180,7 @@ impl Shared {
     /// thread while worker 0 is away, since work that is bound to it would never end otherwise.
     fn wait_until(&self, stand_in: bool, done: impl Fn() -> bool) {
         let may_work = self.home.is_some_and(|home| stand_in || home == thread::token());
-        let (parker, unparker) = parking::pair();
+        let (parker, unparker) = crate::sys::park::pair();
         let change_waiters = |change: &dyn Fn(&mut Vec<Unparker>, Unparker), unparker: &Unparker| {
             let mut waiters = self.ending.waiters.lock();
             change(&mut waiters, unparker.clone());
@@ -217,7 +218,7 @@ impl Shared {
         // Before the life changes, so that a job that could see the change takes the slow path.
         let mut terminating = self.ending.terminating.lock();
         if self.life() == Life::Running {
-            *terminating = Some(watch::Terminating::new());
+            *terminating = Some(slow_path::Terminating::new());
         }
         let first = self.advance(Life::Terminated);
         drop(terminating);

@@ -15,9 +15,9 @@ use std::ops::Range;
 
 use super::steal::BEFORE_EXPOSING;
 use crate::pool::Timer;
-use crate::sync::Lock;
-use crate::sync::atomic::Ordering::Relaxed;
-use crate::sync::atomic::{AtomicBool, AtomicUsize};
+use crate::sys::sync::Lock;
+use crate::sys::sync::atomic::Ordering::Relaxed;
+use crate::sys::sync::atomic::{AtomicBool, AtomicUsize};
 
 /// Relaxed throughout: the lock and the fences order the claims, and nothing else is handed over here.
 /// It has a cache line to itself, since the owner writes it at each claim while thieves read what lies beside it.
@@ -115,7 +115,7 @@ impl Span {
                 return Some(start..end);
             }
             drop(split);
-            std::hint::spin_loop();
+            crate::sys::clock::spin_loop();
         }
         None
     }

@@ -9,7 +9,7 @@ use super::shared::Life;
 use super::worker::{Slot, Worker};
 use super::{hosted, memory};
 use crate::pool::{Contents, Priority, Queue, Sleeper, Spin, Timer};
-use crate::sync::atomic::Ordering::Relaxed;
+use crate::sys::sync::atomic::Ordering::Relaxed;
 
 /// The most jobs that move from one backlog to another at a time.
 const BATCH: usize = 64;
@@ -45,7 +45,7 @@ impl Worker {
             if done() {
                 return true;
             }
-            std::hint::spin_loop();
+            crate::sys::clock::spin_loop();
         }
         done()
     }

@@ -10,7 +10,7 @@ use super::filling::Filling;
 use super::fork::Wait;
 use super::grammar::LocalChildren;
 use super::worker::Worker;
-use crate::watch;
+use crate::sys::slow_path;
 
 /// The members that have not been made into jobs, and the room for all the outputs.
 pub(super) struct Stream<'a, C, T> {
@@ -22,7 +22,7 @@ pub(super) struct Stream<'a, C, T> {
 #[inline]
 pub(super) fn would_flow() -> bool {
     Worker::in_job().is_some_and(|(worker, job)| {
-        job.extra_bits() | job.tree().cancel_bits() | watch::word() == 0
+        job.extra_bits() | job.tree().cancel_bits() | slow_path::flags() == 0
             && worker.deque.has_spares()
             && !worker.needs_a_look()
     })

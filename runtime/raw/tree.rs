@@ -15,8 +15,8 @@ use super::shared::{Life, Shared};
 use super::waker;
 use super::worker::Worker;
 use crate::pool::Priority;
-use crate::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use crate::sync::atomic::{AtomicU8, AtomicU32};
+use crate::sys::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use crate::sys::sync::atomic::{AtomicU8, AtomicU32};
 
 /// What a tree hangs from.
 #[derive(Clone, Copy)]
@@ -146,7 +146,7 @@ impl TreeRef {
         }
     }
 
-    /// Nonzero if the tree's own flag is set. With the watch word, this is the fast path's test.
+    /// Nonzero if the tree's own flag is set. With the slow-path flags, this is the fast path's test.
     #[inline(always)]
     pub(super) fn cancel_bits(self) -> usize {
         usize::from(self.get().cancelled.load(Relaxed))

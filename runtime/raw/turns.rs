@@ -17,7 +17,7 @@ use super::job::Job;
 use super::thread::stack_position;
 use super::worker::{NO_LANE, Slot, Worker};
 use crate::pool::{Priority, Queue, Timer};
-use crate::sync::atomic::Ordering::{Relaxed, SeqCst};
+use crate::sys::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 /// How long work of the same priority waits before it interrupts a strand. A switch costs microseconds.
 const SLICE: Duration = Duration::from_micros(250);

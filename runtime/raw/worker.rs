@@ -3,10 +3,12 @@
 use std::cell::{Cell, RefCell};
 use std::ops::Deref;
 use std::ptr;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
+use crate::sys::clock::Instant;
+
+use crate::sys::park::{Parker, Unparker};
 use crossbeam_utils::CachePadded;
-use parking::{Parker, Unparker};
 
 use super::deque::Deque;
 use super::entry::Entry;
@@ -17,9 +19,9 @@ use super::steal::Sight;
 use super::tree::List;
 use super::turns::Turns;
 use crate::pool::{Backlog, Priority, Temper};
-use crate::sync::atomic::AtomicU64;
-use crate::sync::atomic::Ordering::Relaxed;
-use crate::sync::{Lock, hint, lock_std, per_thread};
+use crate::sys::sync::atomic::AtomicU64;
+use crate::sys::sync::atomic::Ordering::Relaxed;
+use crate::sys::sync::{Lock, hint, lock_std, per_thread};
 use crate::trace;
 
 per_thread! {
@@ -160,7 +162,7 @@ impl Deref for Worker {
 
 impl Worker {
     pub(super) fn new(index: usize, runtime: &Shared) -> Self {
-        let (parker, unparker) = parking::pair();
+        let (parker, unparker) = crate::sys::park::pair();
         Self {
             job: Cell::new(None),
             countdown: Cell::new(Turns::TICK),
@@ -248,7 +250,6 @@ impl Worker {
 
     /// Sleeps until somebody unparks this worker, or returns at once if somebody has already.
     pub(super) fn park(&self) {
-        #[cfg(not(loom))]
         if self.parker.park_timeout(Duration::ZERO) {
             return;
         }

@@ -14,7 +14,7 @@ use tracing_subscriber::registry::LookupSpan;
 
 use super::file::{self, NewFile};
 use super::spans;
-use crate::sync::lock_std;
+use crate::sys::sync::lock_std;
 
 /// How many events may wait for the writing thread before the threads that make them wait too.
 const MAX_BACKLOG: usize = 1 << 16;

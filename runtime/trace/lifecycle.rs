@@ -9,7 +9,7 @@ use super::file::{self, NewFile};
 use super::recorder::Recorder;
 use super::timeline::Snapshot;
 use super::{json, spans, workers};
-use crate::sync::lock_std;
+use crate::sys::sync::lock_std;
 
 /// `Relaxed`: it is only a count.
 static LIVE_RUNTIMES: AtomicUsize = AtomicUsize::new(0);

@@ -48,7 +48,7 @@ pub(crate) use lifecycle::{runtime_ended, runtime_started};
 pub(crate) use spans::UserSpan;
 pub(crate) use workers::{WorkerId, set_worker};
 
-use crate::watch;
+use crate::sys::slow_path;
 
 /// The memory that a recording may use until [`set_memory_cap`] says otherwise: 32 MiB, or about a million jobs.
 pub const DEFAULT_MEMORY_CAP: usize = 32 << 20;
@@ -131,11 +131,11 @@ pub fn set_memory_cap(bytes: usize) {
 /// ```
 #[inline]
 pub fn mark(name: &'static str) {
-    let word = watch::word();
-    if word & watch::RECORDING != 0 {
+    let word = slow_path::flags();
+    if word & slow_path::RECORDING != 0 {
         writer::mark(name);
     }
-    if word & watch::SPANS != 0 {
+    if word & slow_path::SPANS != 0 {
         spans::mark(name);
     }
 }
@@ -150,9 +150,9 @@ pub(crate) struct Run {
 /// Reports that the calling thread starts to run a job.
 #[inline]
 pub(crate) fn begin(label: Label, cause: Cause, span: &UserSpan) -> Run {
-    let word = watch::word();
-    let span = if word & watch::SPANS != 0 { spans::JobSpan::enter(label, span) } else { None };
-    let slice = if word & watch::RECORDING != 0 { writer::begin(label, cause) } else { None };
+    let word = slow_path::flags();
+    let span = if word & slow_path::SPANS != 0 { spans::JobSpan::enter(label, span) } else { None };
+    let slice = if word & slow_path::RECORDING != 0 { writer::begin(label, cause) } else { None };
     Run { _slice: slice, _span: span }
 }
 

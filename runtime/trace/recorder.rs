@@ -13,8 +13,8 @@ use super::chunk::{self, Chunk, Track};
 use super::label::Name;
 use super::timeline::{Snapshot, ThreadLog};
 use super::workers::{self, Worker};
-use crate::sync::lock_std;
-use crate::watch;
+use crate::sys::slow_path;
+use crate::sys::sync::lock_std;
 
 static RECORDING: Mutex<Option<Recording>> = Mutex::new(None);
 /// The serial number of the recording that is on, or zero. Written under the lock, and `Relaxed` because a thread
@@ -91,7 +91,7 @@ impl Recorder {
             let serial = NEXT_SERIAL.fetch_add(1, Ordering::Relaxed);
             let start = nanos_since(*EPOCH);
             SERIAL.store(serial, Ordering::Relaxed);
-            watch::set(watch::RECORDING, true);
+            slow_path::set(slow_path::RECORDING, true);
             Recording {
                 path: "log.json".into(),
                 whole_run: false,
@@ -111,7 +111,7 @@ impl Recorder {
     /// Ends the recording, and returns what it holds.
     pub(super) fn stop(&mut self) -> Option<Snapshot> {
         let snapshot = self.0.take()?.snapshot();
-        watch::set(watch::RECORDING, false);
+        slow_path::set(slow_path::RECORDING, false);
         SERIAL.store(0, Ordering::Relaxed);
         Some(snapshot)
     }

@@ -14,7 +14,7 @@ use tracing_core::subscriber::NoSubscriber;
 use tracing_core::{Callsite, Interest, Kind, Level, Metadata};
 
 use super::label::Label;
-use crate::watch;
+use crate::sys::slow_path;
 
 /// The target of job spans and marks.
 pub(super) const TARGET: &str = "vgjs";
@@ -34,12 +34,12 @@ thread_local! {
     static INHERITED: RefCell<UserSpan> = const { RefCell::new(UserSpan(None)) };
 }
 
-/// Unlike the callsite that `span!` makes, this one passes changes of interest on to the watch word.
+/// Unlike the callsite that `span!` makes, this one passes changes of interest on to the slow-path flags.
 struct JobCallsite;
 
 impl Callsite for JobCallsite {
     fn set_interest(&self, interest: Interest) {
-        watch::set(watch::SPANS, Level::TRACE <= STATIC_MAX_LEVEL && !interest.is_never());
+        slow_path::set(slow_path::SPANS, Level::TRACE <= STATIC_MAX_LEVEL && !interest.is_never());
     }
 
     fn metadata(&self) -> &Metadata<'_> {
@@ -74,7 +74,7 @@ impl UserSpan {
     /// The current span or, if that is a job's, the user's span of that job.
     #[inline]
     pub(crate) fn current() -> Self {
-        if watch::word() & watch::SPANS == 0 { Self(None) } else { Self::capture() }
+        if slow_path::flags() & slow_path::SPANS == 0 { Self(None) } else { Self::capture() }
     }
 
     fn capture() -> Self {

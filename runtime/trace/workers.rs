@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::sync::{Arc, Mutex};
 
 use super::chunk::Track;
-use crate::sync::lock_std;
+use crate::sys::sync::lock_std;
 
 /// A worker of one of the process's runtimes.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

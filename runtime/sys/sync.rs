@@ -1,9 +1,9 @@
 //! The synchronisation primitives that the runtime is built on, or loom's models of them.
 
 #[cfg(loom)]
-pub(crate) use loom::{alloc, sync::Mutex, sync::atomic, thread};
+pub(crate) use loom::{alloc, sync::Mutex, sync::atomic};
 #[cfg(not(loom))]
-pub(crate) use std::{alloc, sync::Mutex, sync::atomic, thread};
+pub(crate) use std::{alloc, sync::Mutex, sync::atomic};
 
 #[cfg(loom)]
 pub(crate) use model::{Injector, Lock};

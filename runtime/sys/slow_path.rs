@@ -15,12 +15,12 @@ pub(crate) const SPANS: usize = 2;
 const TERMINATING: usize = 4;
 
 /// Relaxed throughout: it only selects the slow path, which reads the real state.
-static WATCH: CachePadded<AtomicUsize> = CachePadded::new(AtomicUsize::new(0));
+static FLAGS: CachePadded<AtomicUsize> = CachePadded::new(AtomicUsize::new(0));
 
 /// The whole word.
 #[inline(always)]
-pub(crate) fn word() -> usize {
-    WATCH.load(Ordering::Relaxed)
+pub(crate) fn flags() -> usize {
+    FLAGS.load(Ordering::Relaxed)
 }
 
 /// Whether runs of jobs are being reported to anyone.
@@ -32,15 +32,15 @@ pub(crate) fn tracing() -> bool {
 /// Nonzero if [`tracing`]; for testing many things with one branch.
 #[inline(always)]
 pub(crate) fn tracing_bits() -> usize {
-    word() & (RECORDING | SPANS)
+    flags() & (RECORDING | SPANS)
 }
 
 /// Sets or clears [`RECORDING`] or [`SPANS`].
 pub(crate) fn set(bit: usize, on: bool) {
     if on {
-        WATCH.fetch_or(bit, Ordering::Relaxed);
+        FLAGS.fetch_or(bit, Ordering::Relaxed);
     } else {
-        WATCH.fetch_and(!bit, Ordering::Relaxed);
+        FLAGS.fetch_and(!bit, Ordering::Relaxed);
     }
 }
 
@@ -49,13 +49,13 @@ pub(crate) struct Terminating(());
 
 impl Terminating {
     pub(crate) fn new() -> Self {
-        WATCH.fetch_add(TERMINATING, Ordering::Relaxed);
+        FLAGS.fetch_add(TERMINATING, Ordering::Relaxed);
         Self(())
     }
 }
 
 impl Drop for Terminating {
     fn drop(&mut self) {
-        WATCH.fetch_sub(TERMINATING, Ordering::Relaxed);
+        FLAGS.fetch_sub(TERMINATING, Ordering::Relaxed);
     }
 }

@@ -1,0 +1,67 @@
+//! The time, for the scheduler's decisions, and waiting for moments too short to sleep through.
+
+use std::ops::{Add, Sub};
+use std::time::Duration;
+
+/// False in a loom model and in a browser's WebAssembly. Nothing spins there, and time moves a step at each reading.
+pub(crate) const IS_REAL: bool = cfg!(not(any(loom, all(target_family = "wasm", target_os = "unknown"))));
+
+/// A reading of a monotonic clock. Unlike std's, it fits an atomic.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Instant(u64);
+
+impl Instant {
+    /// Further back than any span that the scheduler measures. It is also the default.
+    #[allow(dead_code)]
+    pub(crate) const LONG_AGO: Self = Self(0);
+    /// The earliest reading, in nanoseconds.
+    const START: u64 = 1 << 50;
+
+    #[inline]
+    pub(crate) fn now() -> Self {
+        Self(Self::START + nanos_since_start())
+    }
+
+    #[inline]
+    pub(crate) fn elapsed(self) -> Duration {
+        Self::now() - self
+    }
+}
+
+impl Sub for Instant {
+    type Output = Duration;
+
+    /// Zero if `earlier` is later.
+    #[inline]
+    fn sub(self, earlier: Self) -> Duration {
+        Duration::from_nanos(self.0.saturating_sub(earlier.0))
+    }
+}
+
+impl Add<Duration> for Instant {
+    type Output = Self;
+
+    #[inline]
+    fn add(self, span: Duration) -> Self {
+        Self(self.0 + span.as_nanos() as u64)
+    }
+}
+
+#[inline]
+fn nanos_since_start() -> u64 {
+    use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+    static START: std::sync::OnceLock<std::time::Instant> = std::sync::OnceLock::new();
+    static STEPPED: AtomicU64 = AtomicU64::new(0);
+    if IS_REAL {
+        START.get_or_init(std::time::Instant::now).elapsed().as_nanos() as u64
+    } else {
+        // A model's steps are long, so that a few readings end a time slice.
+        STEPPED.fetch_add(if cfg!(loom) { 1_000_000 } else { 10_000 }, Relaxed)
+    }
+}
+
+/// One round of a loop that waits for another core.
+#[inline(always)]
+pub(crate) fn spin_loop() {
+    std::hint::spin_loop();
+}
