@@ -28,6 +28,7 @@ use super::entry::Entry;
 use super::job::Header;
 use super::offer::Offer;
 use crate::pool::{Priority, Shelf, position_from_ends};
+use crate::sys::fence::AsymmetricFence;
 use crate::sys::sync::Lock;
 use crate::sys::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use crate::sys::sync::atomic::{AtomicPtr, AtomicUsize};
@@ -89,6 +90,7 @@ pub(super) struct Deque {
     gate: AtomicUsize,
     /// The owner's view of `Public::slots`, which only the owner replaces.
     view: Cell<*const [AtomicPtr<Header>]>,
+    fence: AsymmetricFence,
     /// The priority of all entries. The owner changes it while there are none.
     pub(super) priority: Cell<Priority>,
     /// The owner's empty buffers, so that shelving does not allocate.
@@ -97,12 +99,13 @@ pub(super) struct Deque {
 }
 
 impl Deque {
-    pub(super) fn new() -> Self {
+    pub(super) fn new(fence: AsymmetricFence) -> Self {
         let slots = slots(FIRST_CAPACITY);
         Self {
             bottom: AtomicUsize::new(BASE),
             gate: AtomicUsize::new(SHUT),
             view: Cell::new(ptr::slice_from_raw_parts(slots.as_ptr(), slots.len())),
+            fence,
             priority: Cell::new(Priority::Normal),
             spare: RefCell::default(),
             thieves: CachePadded::new(ForThieves {
@@ -155,7 +158,7 @@ impl Deque {
     #[inline(always)]
     fn move_bottom(&self, bottom: usize) -> usize {
         self.bottom.store(bottom, Release);
-        membarrier2::light();
+        self.fence.light();
         self.gate.load(Relaxed)
     }
 
@@ -383,7 +386,7 @@ impl Deque {
             return;
         }
         self.gate.store(SHUT, Relaxed);
-        membarrier2::heavy();
+        self.fence.heavy();
         // `bottom` is below `split` if the owner has begun a pop and now waits for the lock.
         public.split = public.split.max(self.bottom.load(Acquire));
         self.set_offer(if public.top < public.split { offer.exposed() } else { offer.withdrawn() });

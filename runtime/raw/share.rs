@@ -5,6 +5,8 @@ use std::marker::PhantomData;
 use super::chunk::Chunk;
 use super::items::View;
 use super::span::{Cursor, Span};
+use super::worker::Worker;
+use crate::sys::fence::AsymmetricFence;
 
 /// A chunk that one worker takes from the front, and others from the back.
 pub(crate) struct Share<'s, V: View> {
@@ -32,7 +34,8 @@ impl<'s, V: View> Share<'s, V> {
     #[inline(always)]
     pub(crate) fn new(mut items: Chunk<'s, V>, step: usize, were_stolen: bool) -> Self {
         let (view, len) = items.release();
-        let (span, cursor) = Span::new(len, step, were_stolen);
+        let fence = Worker::current().map_or(AsymmetricFence::REAL, |worker| worker.runtime().fence);
+        let (span, cursor) = Span::new(len, step, were_stolen, fence);
         Self { back: Back { span, view, source: PhantomData }, cursor }
     }
 

@@ -15,6 +15,7 @@ use super::worker::{Slot, Worker};
 use crate::error::{BuildError, MAX_THREADS};
 use crate::pool::{Cores, Sleep, Spin};
 use crate::sys::cpus as cores;
+use crate::sys::fence::AsymmetricFence;
 use crate::sys::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use crate::sys::sync::atomic::{AtomicBool, AtomicU8, AtomicUsize, fence};
 use crate::sys::sync::{self, Injector, Mutex};
@@ -57,6 +58,8 @@ pub(crate) struct Shared {
     /// The thread that is worker 0, with `use_current_thread`.
     pub(super) home: Option<ThreadToken>,
     cpus: usize,
+    /// Copied into every deque and span.
+    pub(super) fence: AsymmetricFence,
     workers: Box<[OnceLock<Box<Worker>>]>,
     /// How many workers there have ever been. Grows with `Release`, once the new one exists.
     started: AtomicUsize,
@@ -123,6 +126,7 @@ impl Shared {
             this: this.clone(),
             home: (config.use_current_thread || !HAS_THREADS).then(thread::token),
             cpus,
+            fence: AsymmetricFence::detect(),
             workers: (0..MAX_THREADS).map(|_| OnceLock::new()).collect(),
             started: AtomicUsize::new(0),
             active: AtomicUsize::new(count),

@@ -126,7 +126,7 @@ impl Shared {
         let finished = &worker.roots.finished[usize::from(is_loose)];
         finished.store(finished.load(Relaxed) + 1, Release);
         // Pairs with the heavy fence in `wait_until`: either that thread sees the count, or this one the life.
-        membarrier2::light();
+        self.fence.light();
         if self.life() != Life::Running {
             fence(SeqCst);
             if !self.has_roots(is_loose) {
@@ -194,7 +194,7 @@ impl Shared {
         while !done() {
             if !std::mem::replace(&mut has_fenced, true) {
                 // It interrupts every core, so a runtime that has nothing to wait for ends without it.
-                membarrier2::heavy();
+                self.fence.heavy();
                 continue;
             }
             match may_work.then(|| self.take_seat(0)).flatten() {

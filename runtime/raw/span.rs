@@ -15,6 +15,7 @@ use std::ops::Range;
 
 use super::steal::BEFORE_EXPOSING;
 use crate::pool::Timer;
+use crate::sys::fence::AsymmetricFence;
 use crate::sys::sync::Lock;
 use crate::sys::sync::atomic::Ordering::Relaxed;
 use crate::sys::sync::atomic::{AtomicBool, AtomicUsize};
@@ -29,6 +30,7 @@ pub(super) struct Span {
     end: AtomicUsize,
     robbed: AtomicBool,
     split: Lock<usize>,
+    fence: AsymmetricFence,
 }
 
 /// The owner's memory of a [`Span`], of which there is one.
@@ -45,13 +47,14 @@ impl Span {
     /// The first window is one `step`, so that a loop of costly items is shared before it has another. Indices
     /// that were stolen get none, since more thieves are likely to follow.
     #[inline]
-    pub(super) fn new(len: usize, step: usize, were_stolen: bool) -> (Self, Cursor) {
+    pub(super) fn new(len: usize, step: usize, were_stolen: bool, fence: AsymmetricFence) -> (Self, Cursor) {
         let split = if were_stolen { 0 } else { step.min(len) };
         let span = Self {
             front: AtomicUsize::new(0),
             end: AtomicUsize::new(len),
             robbed: AtomicBool::new(were_stolen),
             split: Lock::new(split),
+            fence,
         };
         (span, Cursor { front: 0, split, end: len, step })
     }
@@ -68,7 +71,7 @@ impl Span {
         let (start, step) = (cursor.front, cursor.step);
         if step <= cursor.split - start {
             self.front.store(start + step, Relaxed);
-            membarrier2::light();
+            self.fence.light();
             if !self.robbed.load(Relaxed) {
                 cursor.front = start + step;
                 return Some(start..start + step);
@@ -105,7 +108,7 @@ impl Span {
             self.robbed.store(true, Relaxed);
             let end = self.end.load(Relaxed);
             if *split == end && self.front.load(Relaxed) < end && waiting.has_run_for(BEFORE_EXPOSING) {
-                membarrier2::heavy();
+                self.fence.heavy();
                 *split = self.front.load(Relaxed).min(end);
             }
             // A stale `front` only makes this too much, and `split` bounds it.

@@ -187,7 +187,7 @@ impl Worker {
                 steals: hint::AtomicU64::new(0),
                 busy: hint::AtomicBool::new(false),
                 roots: RootCounts::default(),
-                deque: Deque::new(),
+                deque: Deque::new(runtime.fence),
                 bound: CachePadded::new(Backlog::new()),
                 open: CachePadded::new(Backlog::new()),
                 index,

@@ -7,6 +7,7 @@
 
 pub(crate) mod clock;
 pub(crate) mod cpus;
+pub(crate) mod fence;
 pub(crate) mod park;
 pub(crate) mod slow_path;
 pub(crate) mod sync;

@@ -10,6 +10,7 @@ use super::super::entry::Entry;
 use super::super::job::Job;
 use super::model;
 use crate::pool::Priority;
+use crate::sys::fence::AsymmetricFence;
 
 /// A deque of numbered entries. Each has a cell that its maker writes and its taker writes again.
 pub(super) struct Numbered {
@@ -24,7 +25,10 @@ unsafe impl Send for Numbered {}
 
 impl Numbered {
     pub(super) fn new(count: usize) -> Arc<Self> {
-        Arc::new(Self { deque: Deque::new(), cells: (0..count).map(|_| UnsafeCell::new(0)).collect() })
+        Arc::new(Self {
+            deque: Deque::new(AsymmetricFence::REAL),
+            cells: (0..count).map(|_| UnsafeCell::new(0)).collect(),
+        })
     }
 
     fn job(number: usize) -> Job {

@@ -7,10 +7,11 @@ use loom::thread;
 
 use super::super::span::Span;
 use super::model;
+use crate::sys::fence::AsymmetricFence;
 
 /// The owner claims all that it can, or only `claims` times, while each thief steals `steals` times.
 fn share(len: usize, step: usize, claims: usize, thieves: usize, steals: usize) -> (Vec<usize>, Range<usize>) {
-    let (span, mut cursor) = Span::new(len, step, false);
+    let (span, mut cursor) = Span::new(len, step, false, AsymmetricFence::REAL);
     let span = Arc::new(span);
     let thief =
         |span: Arc<Span>| move || std::iter::from_fn(|| span.steal()).take(steals).flatten().collect::<Vec<_>>();
