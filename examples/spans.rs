@@ -1,16 +1,17 @@
 //! Puts jobs and the program's own `tracing` spans on one timeline. Open the file at <https://ui.perfetto.dev>.
+//!
+//! `cargo run --example spans --features tracing-chrome`
 
-#[cfg(feature = "tracing")]
+use tracing::info_span;
+use tracing_subscriber::prelude::*;
+use vgjs::prelude::*;
+
+fn solve(island: u64) -> u64 {
+    let work = || (0..100_000 * (island + 1)).map(std::hint::black_box).sum::<u64>();
+    info_span!("broad phase").in_scope(work) + info_span!("narrow phase").in_scope(work)
+}
+
 fn main() -> anyhow::Result<()> {
-    use tracing::info_span;
-    use tracing_subscriber::prelude::*;
-    use vgjs::prelude::*;
-
-    fn solve(island: u64) -> u64 {
-        let work = || (0..100_000 * (island + 1)).map(std::hint::black_box).sum::<u64>();
-        info_span!("broad phase").in_scope(work) + info_span!("narrow phase").in_scope(work)
-    }
-
     let (layer, guard) = vgjs::trace::chrome_layer("spans.json")?;
     tracing::subscriber::set_global_default(tracing_subscriber::registry().with(layer))?;
 
@@ -24,9 +25,4 @@ fn main() -> anyhow::Result<()> {
 
     println!("wrote {}", guard.finish()?.display());
     Ok(())
-}
-
-#[cfg(not(feature = "tracing"))]
-fn main() {
-    eprintln!("this example needs the `tracing` feature");
 }

@@ -1,5 +1,5 @@
 //! `chrome_layer`. A process can have only one, so each test runs in a process of its own.
-#![cfg(feature = "tracing")]
+#![cfg(feature = "tracing-chrome")]
 
 mod trace_support;
 

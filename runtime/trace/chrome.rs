@@ -21,6 +21,8 @@ const MAX_BACKLOG: usize = 1 << 16;
 
 /// A layer that writes jobs, [`mark`](super::mark)s and the program's own spans and events to `path` as one timeline.
 ///
+/// It needs the `tracing-chrome` feature.
+///
 /// The file appears when the guard is finished or dropped. A span costs a few microseconds, so for many small jobs use
 /// [`enable_logging`](super::enable_logging) instead.
 ///

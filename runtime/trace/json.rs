@@ -4,8 +4,6 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fmt;
 use std::io::{self, Write};
 
-use serde_json::Value;
-
 use super::chunk::{Kind, Track};
 use super::label::Name;
 use super::timeline::{Slice, Snapshot};
@@ -139,7 +137,7 @@ impl<W: Write> Json<'_, W> {
 }
 
 fn quote(text: impl ToString) -> String {
-    Value::String(text.to_string()).to_string()
+    format!("\"{}\"", v_jsonescape::escape_fmt(&text.to_string()))
 }
 
 /// Nanoseconds, shown exactly in the format's microseconds.

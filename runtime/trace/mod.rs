@@ -4,8 +4,8 @@
 //!
 //! - The *recorder* is cheap enough for jobs of a microsecond. It shows jobs, sleeps, [`mark`]s and the arrows from a
 //!   job to the work it caused on other workers. Call [`enable_logging`], or run the program with `VGJS_TRACE=path`.
-//! - With the `tracing` feature each run of a job is also a span, which any subscriber can see. `chrome_layer` puts
-//!   these and the program's own spans on one timeline.
+//! - With the `tracing` feature each run of a job is also a span, which any subscriber can see. The `tracing-chrome`
+//!   feature adds `chrome_layer`, which puts these and the program's own spans on one timeline.
 //!
 //! ```
 //! use vgjs::prelude::*;
@@ -32,7 +32,7 @@ mod timeline;
 mod workers;
 mod writer;
 
-#[cfg(feature = "tracing")]
+#[cfg(feature = "tracing-chrome")]
 mod chrome;
 #[cfg_attr(not(feature = "tracing"), path = "no_spans.rs")]
 mod spans;
@@ -40,7 +40,7 @@ mod spans;
 use std::io;
 use std::path::{Path, PathBuf};
 
-#[cfg(feature = "tracing")]
+#[cfg(feature = "tracing-chrome")]
 pub use chrome::{ChromeGuard, chrome_layer};
 pub(crate) use chunk::Cause;
 pub(crate) use label::Label;
