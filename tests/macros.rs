@@ -13,6 +13,8 @@ mod macros {
     #[forbid(unsafe_code)]
     mod entry_points;
     #[forbid(unsafe_code)]
+    mod fragments;
+    #[forbid(unsafe_code)]
     mod methods;
     #[forbid(unsafe_code)]
     mod signatures;

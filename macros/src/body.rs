@@ -7,16 +7,17 @@
 //! - It emits rewritten code only inside the call that hands the block to the runtime.
 //! - It rewrites no await in a nested `async` block, closure or item, whose future the user could leak.
 //! - It hands rewritten code to no macro but std's, since any other could move it into one of those.
-//! - It leaves the compiler no other way to parse its output: see [`keep_together`].
+//! - It leaves the compiler no other way to read its output: see [`crate::fragments`] and [`crate::edition`].
 
 use proc_macro2::{Group, Ident, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::parse::{ParseStream, Parser};
 use syn::visit_mut::{self, VisitMut};
-use syn::{Attribute, Error, Expr, ExprAwait, ExprParen, Item, Result, Stmt, token};
+use syn::{Attribute, Error, Expr, ExprAwait, Item, Result, Stmt, Type, token};
 
-use crate::std_macros;
+use crate::edition::LentSpans;
 use crate::tokens::{self, generated_at};
+use crate::{fragments, std_macros};
 
 /// The three coroutine types.
 #[derive(Clone, Copy)]
@@ -56,15 +57,19 @@ pub fn expand(input: TokenStream) -> Result<TokenStream> {
         return Err(Error::new(block.span(), "expected a block"));
     }
 
+    let mut rewriter = Rewriter { kind, nested: false, rewritten: 0, spans: LentSpans::default() };
     let mut block = block.into_token_stream();
     if tokens::contains_await(block.clone()) {
         let mut parsed = syn::parse2(block)?;
-        Rewriter { kind, nested: false, rewritten: 0 }.visit_block_mut(&mut parsed);
+        rewriter.visit_block_mut(&mut parsed);
         block = parsed.into_token_stream();
     }
-    let coroutine = quote_spanned!(constructor.span()=> ::vgjs::__private::#constructor(async move #block));
+    let name = rewriter.spans.lend(constructor.span());
+    let coroutine = quote_spanned!(name=> ::vgjs::__private::#constructor(async move #block));
+    let edition_check = rewriter.spans.into_check();
     Ok(quote!({
         use ::vgjs::__private::{NotCoroutine as _, NotFuture as _};
+        #edition_check
         #coroutine
     }))
 }
@@ -75,6 +80,7 @@ struct Rewriter {
     nested: bool,
     /// The number of awaits rewritten so far.
     rewritten: usize,
+    spans: LentSpans,
 }
 
 impl Rewriter {
@@ -89,7 +95,8 @@ impl Rewriter {
     fn rewrite(&mut self, expression: &mut ExprAwait) {
         // With these spans the new expression covers the same text as the old, and errors underline that.
         let (first, last) = tokens::ends(expression.base.to_token_stream());
-        let wait = Ident::new(self.kind.wait(), expression.await_token.span);
+        let (first, keyword) = (self.spans.lend(first), self.spans.lend(expression.await_token.span));
+        let wait = Ident::new(self.kind.wait(), keyword);
         let children = as_argument(&mut expression.base);
 
         let pick = quote_spanned!(first=> ::vgjs::__private::Pick);
@@ -105,8 +112,13 @@ impl Rewriter {
             return None;
         }
         let before = self.rewritten;
-        let call = std_macros::rewrite(call, &mut |argument| self.visit_expr_mut(argument))?;
-        (self.rewritten > before).then(|| Expr::Verbatim(quote!(#(#attributes)* #call)))
+        let rewritten = std_macros::rewrite(call, &mut |argument| self.visit_expr_mut(argument))?;
+        if self.rewritten == before {
+            return None;
+        }
+        // The path to std's macro has the span of the name.
+        self.spans.lend(call.path.segments.last()?.ident.span());
+        Some(Expr::Verbatim(quote!(#(#attributes)* #rewritten)))
     }
 }
 
@@ -115,6 +127,7 @@ impl VisitMut for Rewriter {
         match expression {
             Expr::Async(_) | Expr::Closure(_) | Expr::Const(_) => {
                 self.enter_nested(|this| visit_mut::visit_expr_mut(this, expression));
+                fragments::close_async_closure(expression);
             }
             Expr::Await(awaited) => {
                 self.visit_expr_mut(&mut awaited.base);
@@ -129,7 +142,7 @@ impl VisitMut for Rewriter {
             }
             Expr::Group(group) => {
                 self.visit_expr_mut(&mut group.expr);
-                keep_together(&mut group.expr);
+                fragments::close_expression(&mut group.expr);
             }
             _ => visit_mut::visit_expr_mut(self, expression),
         }
@@ -141,6 +154,13 @@ impl VisitMut for Rewriter {
         };
         if let Some(rewritten) = self.rewrite_macro(&call.attrs, &call.mac) {
             *statement = Stmt::Expr(rewritten, call.semi_token);
+        }
+    }
+
+    fn visit_type_mut(&mut self, ty: &mut Type) {
+        visit_mut::visit_type_mut(self, ty);
+        if let Type::Group(group) = ty {
+            fragments::close_type(&mut group.elem);
         }
     }
 
@@ -160,30 +180,4 @@ fn as_argument(children: &mut Expr) -> &Expr {
         _ => {}
     }
     children
-}
-
-/// Puts parentheses around a `macro_rules!` fragment that could merge with its neighbours.
-///
-/// Such a fragment arrives in invisible delimiters, which syn heeds but the compiler ignores in a macro's output. If
-/// `$e` is `async || a`, then in `$e + b.await` syn sees an await of the body, and the compiler one of the closure.
-fn keep_together(fragment: &mut Expr) {
-    match fragment {
-        // A `let` statement, which cannot stand in parentheses.
-        Expr::Let(binding) => keep_together(&mut binding.expr),
-        Expr::Assign(_)
-        | Expr::Binary(_)
-        | Expr::Break(_)
-        | Expr::Cast(_)
-        | Expr::Closure(_)
-        | Expr::Range(_)
-        | Expr::RawAddr(_)
-        | Expr::Reference(_)
-        | Expr::Return(_)
-        | Expr::Unary(_)
-        | Expr::Yield(_) => {
-            let expr = Box::new(std::mem::replace(fragment, Expr::PLACEHOLDER));
-            *fragment = Expr::Paren(ExprParen { attrs: Vec::new(), paren_token: token::Paren::default(), expr });
-        }
-        _ => {}
-    }
 }

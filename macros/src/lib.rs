@@ -9,6 +9,8 @@
 
 mod attributes;
 mod body;
+mod edition;
+mod fragments;
 mod function;
 mod options;
 mod signature;

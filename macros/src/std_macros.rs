@@ -112,7 +112,8 @@ fn dbg(input: ParseStream, name: Span, source: Span, visit: Visit) -> Result<Tok
         let text = tokens::as_written(&argument.to_token_stream(), source);
         visit(&mut argument);
         quote_spanned! {generated_at(name)=>
-            match #argument {
+            // Without parentheses, the braces of a struct literal would be read as those of the `match`.
+            match (#argument) {
                 __value => {
                     #std::eprintln!("[{}:{}:{}] {} = {:#?}", #place, #text, &__value);
                     __value

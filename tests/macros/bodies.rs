@@ -106,33 +106,6 @@ async fn nested_async_code_keeps_the_ordinary_await() {
 }
 
 #[test]
-fn fragments_of_a_macro_keep_their_precedence() {
-    macro_rules! scaled {
-        ($name:ident($argument:ident: $ty:ty), $first:stmt, $factor:expr, $child:expr) => {
-            #[coro]
-            async fn $name($argument: $ty) -> u32 {
-                $first;
-                $factor * $child.await
-            }
-        };
-    }
-    scaled!(triple(values: &[u32]), let one = 1, one + 2, || values[0]);
-    assert_eq!(block_on(triple(&[5])), 15);
-}
-
-#[test]
-fn the_body_may_be_a_fragment_of_a_macro() {
-    macro_rules! define {
-        ($name:ident, $body:block) => {
-            #[coro]
-            async fn $name() -> u32 $body
-        };
-    }
-    define!(three, { sum(&[1, 2]).await });
-    assert_eq!(block_on(three()), 3);
-}
-
-#[test]
 fn instrument_below_the_attribute_leaves_children_free_to_borrow() {
     #[coro]
     #[tracing::instrument]

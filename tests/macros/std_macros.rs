@@ -42,6 +42,15 @@ async fn vec_matches_and_dbg_may_await_borrowing_children() {
     assert_eq!(dbg!(1, sum(&values).await), (1, 3));
 }
 
+#[vgjs::test]
+async fn dbg_takes_a_struct_literal() {
+    #[derive(Debug, PartialEq)]
+    struct Total {
+        value: u32,
+    }
+    assert_eq!(dbg!(Total { value: sum(&[1, 2]).await }), Total { value: 3 });
+}
+
 #[test]
 fn a_panic_message_may_await_borrowing_children() {
     #[coro]
