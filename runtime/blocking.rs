@@ -51,7 +51,7 @@ pub fn scope<'env, R>(body: impl for<'scope> FnOnce(&'scope Scope<'scope, 'env>)
 }
 
 impl<'scope> Scope<'scope, '_> {
-    /// Starts `children`. They may spawn more on the same scope.
+    /// Starts `children`, which must [give nothing](GivesNothing). They may spawn more on the same scope.
     #[inline]
     #[track_caller]
     pub fn spawn<M: GivesNothing, C: Children<M, Output: 'scope> + 'scope>(&self, children: C) {

@@ -36,9 +36,12 @@ impl Phase {
     }
 
     /// Holds `children` until the next release. What is deferred during a release waits for the one after.
+    ///
+    /// The children must [give nothing](GivesNothing).
     #[track_caller]
     pub fn defer<M: GivesNothing, C: Children<M, Output: 'static> + 'static>(&self, children: C) {
-        // A second job drops the output, and keeps a bad option from failing the others. Nearly always there is neither.
+        // A second job drops an output such as `((), ())`, and keeps a bad option from failing the others.
+        // Nearly always there is neither.
         let (is_routed, mut job) = (children.is_routed(), Some(parallel(children)));
         let plain = (&mut job as &mut dyn Any).downcast_mut().filter(|_| !is_routed).and_then(Option::take);
         let job = if let Some(plain) = plain { plain } else { without_output(job).grouped() };

@@ -30,6 +30,9 @@ pub fn block_on<M, C: LocalChildren<M>>(children: C) -> C::Output {
 /// Outside a job they become children of the runtime. A panic in one skips its parent's continuations
 /// and travels up, to the next coroutine's await or end, a blocking call, a handle, or the runtime's end.
 ///
+/// The children must [give nothing](GivesNothing), so that no error is lost. For a value, use
+/// [`schedule_with_handle`].
+///
 /// ```
 /// use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 ///
@@ -67,7 +70,7 @@ pub fn schedule_with_handle<M, C: Children<M, Output: 'static> + 'static>(childr
 /// Starts `children` when the running job has finished, in that job's place under its parent.
 ///
 /// Several continuations run one after another, in the order given. An endless chain of them uses
-/// constant memory.
+/// constant memory. The children must [give nothing](GivesNothing).
 ///
 /// ```
 /// use vgjs::prelude::*;

@@ -4,8 +4,8 @@ use std::fmt;
 use std::pin::Pin;
 use std::task::{Context, Poll, Waker, ready};
 
+use super::markers::{IsClosure, IsCoroutine, IsFuture};
 use super::options::option_methods;
-use super::shapes::{IsClosure, IsCoroutine, IsFuture};
 use crate::Priority;
 use crate::raw::{
     Child, Children, Erase, Failure, Kind, LocalChildren, Options, RawHandle, Sendable, Unsendable, current,
@@ -213,7 +213,7 @@ impl<'a, T> LocalCoro<'a, T> {
 macro_rules! coroutine_child {
     ($type:ident) => {
         #[diagnostic::do_not_recommend]
-        impl<T> LocalChildren<IsCoroutine> for $type<'_, T> {
+        impl<T> LocalChildren<IsCoroutine<T>> for $type<'_, T> {
             type Output = T;
             type Parts = Child<T>;
 
@@ -264,7 +264,7 @@ impl<'a, F: FnOnce() -> T + 'a, T> LocalBody<'a, IsClosure<T>, T> for F {
     }
 }
 
-impl<'a, F: Future + 'a> LocalBody<'a, IsFuture, F::Output> for F {
+impl<'a, F: Future + 'a> LocalBody<'a, IsFuture<F::Output>, F::Output> for F {
     #[inline]
     fn into_local(self) -> LocalCoro<'a, F::Output> {
         LocalCoro(Unsendable::future(self, Kind::Plain))

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::shapes::Holds;
+use super::markers::Holds;
 use crate::Priority;
 use crate::raw::{Child, Erase, LocalChildren, Options, inherit};
 

@@ -1,37 +1,8 @@
 //! Closures, futures, and tuples, arrays, vectors and options of children.
 
-use std::marker::PhantomData;
-
 use super::Coro;
+use super::markers::{Holds, IsClosure, IsFuture};
 use crate::raw::{Child, Erase, List, LocalChildren, for_each_tuple, inspect_as, parts_of_array};
-
-// The markers. They keep the implementations apart, and are never made.
-
-pub struct IsClosure<T>(PhantomData<T>);
-pub struct IsFuture;
-pub struct IsCoroutine;
-pub struct Holds<M>(PhantomData<M>);
-
-/// The marker of children whose closures all return `()`, for calls that give nothing back.
-///
-/// It stops `schedule(|| some_coro())`, which would never run the coroutine, and
-/// `schedule(|| fs::write(…))`, which would lose the error.
-pub trait GivesNothing {}
-
-impl<T: Unit> GivesNothing for IsClosure<T> {}
-impl GivesNothing for IsFuture {}
-impl GivesNothing for IsCoroutine {}
-impl<M: GivesNothing> GivesNothing for Holds<M> {}
-
-#[diagnostic::on_unimplemented(
-    message = "this call gives nothing back, so a closure must return `()`, not `{Self}`",
-    label = "a closure in here returns a value, which would be lost",
-    note = "to run a coroutine pass it directly, as in `schedule(work())`; to get a value use `schedule_with_handle` or `spawn`"
-)]
-pub trait Unit {}
-
-#[diagnostic::do_not_recommend]
-impl Unit for () {}
 
 impl<F: FnOnce() -> T + Send, T: Send> LocalChildren<IsClosure<T>> for F {
     type Output = T;
@@ -59,7 +30,7 @@ impl<F: FnOnce() -> T + Send, T: Send> LocalChildren<IsClosure<T>> for F {
     }
 }
 
-impl<F: Future<Output: Send> + Send> LocalChildren<IsFuture> for F {
+impl<F: Future<Output: Send> + Send> LocalChildren<IsFuture<F::Output>> for F {
     type Output = F::Output;
     type Parts = Child<F::Output>;
 
@@ -137,8 +108,6 @@ impl<M, C: LocalChildren<M>> LocalChildren<Holds<M>> for Vec<C> {
 
 macro_rules! tuple_children {
     ($(($member:ident $marker:ident $index:tt))+) => {
-        impl<$($marker: GivesNothing),+> GivesNothing for ($($marker,)+) {}
-
         #[diagnostic::do_not_recommend]
         impl<$($marker, $member: LocalChildren<$marker>),+> LocalChildren<($($marker,)+)> for ($($member,)+) {
             type Output = ($($member::Output,)+);

@@ -207,3 +207,60 @@ fn move_to_any_lets_a_coroutine_leave_a_stuck_worker() {
         assert_ne!(place, 1);
     });
 }
+
+#[test]
+fn a_call_that_gives_nothing_takes_children_that_never_return() {
+    fn fatal() -> ! {
+        panic!("fatal")
+    }
+    #[coro]
+    async fn endless() -> ! {
+        loop {
+            yield_now().await;
+        }
+    }
+    ALL.run(|rt| {
+        let [turns] = counters();
+        let turn = move || {
+            turns.add();
+            assert!(turns.get() < 3, "third turn");
+        };
+        let looping = move || {
+            schedule(move || {
+                loop {
+                    turn();
+                }
+            });
+        };
+        assert_eq!(panic_of(|| rt.block_on(looping)), "third turn");
+        assert_eq!(panic_of(|| rt.block_on(|| continuation(fatal))), "fatal");
+
+        let [started] = counters();
+        let parent = rt.spawn(move || {
+            schedule(endless());
+            schedule(async move {
+                loop {
+                    started.add();
+                    yield_now().await;
+                }
+            });
+        });
+        rt.block_on(started.reaches(1));
+        parent.cancel();
+        assert_cancelled(parent);
+    });
+}
+
+#[test]
+fn a_call_that_gives_nothing_takes_coroutines_that_gather_nothing() {
+    ALL.run(|rt| {
+        let [ran] = counters();
+        let work = move || ran.add();
+        rt.block_on(move || {
+            schedule(parallel((work, [work; 2], vec![work])));
+            schedule(Some(join_all([work, work])));
+            continuation(par_map(0..3, move |_| work()));
+        });
+        assert_eq!(ran.get(), 9);
+    });
+}

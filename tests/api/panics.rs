@@ -199,7 +199,12 @@ fn a_panic_in_a_destructor_is_seen_once() {
         let finished_future = std::future::poll_fn(move |_| (&held, std::task::Poll::Ready(())).1);
         assert_eq!(panic_of(|| rt.block_on(finished_future)), "drop");
 
-        assert_eq!(panic_of(|| rt.block_on(|| schedule(async { bomb() }))), "drop");
+        let [unread] = counters();
+        let parent = || {
+            drop(schedule_with_handle(async move { (unread.reaches(1).await, bomb()) }));
+            unread.add();
+        };
+        assert_eq!(panic_of(|| rt.block_on(parent)), "drop");
 
         let [detached] = counters();
         drop(rt.spawn(async move { (detached.reaches(1).await, bomb()) }));

@@ -74,7 +74,7 @@ fn the_destructor_of_an_unread_output_or_an_unrun_job_may_fork() {
     ALL.run(|rt| {
         let [ran] = counters();
         let forking = move || OnDrop(move || (block_on(vec![|| ran.add(); 2]), schedule(move || ran.add())).1);
-        rt.block_on(move || schedule(async move { forking() }));
+        rt.block_on(move || drop(schedule_with_handle(async move { forking() })));
         assert_eq!(panic_of(|| rt.block_on((forking, || fail("sibling")))), "sibling");
         let held = forking();
         assert_eq!(panic_of(|| rt.block_on(|| (continuation(move || drop(held)), fail("job")))), "job");

@@ -37,14 +37,19 @@ fn owned(world: &Arc<World>, node: &Arc<Node>) -> Coro<Output> {
     job(Capture::new(world, node), None).into_future()
 }
 
-/// Hands a node to a call that gives nothing back. The runtime drops a coroutine's output.
-fn start_unread(capture: Capture, closure_to: impl FnOnce(ScopedCoro<'static, ()>), to: impl FnOnce(Coro<Output>)) {
+/// Hands a node to a call that gives nothing back. A coroutine's output is dropped unread.
+fn start_unread(capture: Capture, closure_to: impl FnOnce(ScopedCoro<'static, ()>), to: impl FnOnce(Coro<()>)) {
     let node = capture.node.clone();
     if node.is_closure {
         closure_to(with_options(parallel(move || _ = closure(capture, None).read()), &node));
     } else {
-        to(job(capture, None).into_future());
+        to(drop_output(job(capture, None).into_future()));
     }
+}
+
+#[coro]
+async fn drop_output(child: Coro<Output>) {
+    child.await;
 }
 
 fn borrowing<'a>(world: &Arc<World>, nodes: &Nodes, slots: &'a mut [u64]) -> Vec<ScopedCoro<'a, Output>> {

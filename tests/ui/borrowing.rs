@@ -57,7 +57,7 @@ async fn scheduling_a_borrowing_closure() {
 }
 
 fn continuing_with_a_borrowing_coroutine(data: &[u8]) {
-    continuation(read(data));
+    continuation(par_for_each(data, |_| ()));
 }
 
 fn spawning_a_borrowing_local_coroutine(data: &[u8]) {
