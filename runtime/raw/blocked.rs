@@ -7,6 +7,7 @@ use super::entry::Entry;
 use super::hosted::Disclosure;
 use super::job::{DONE, Job};
 use super::kin::Kin;
+use super::panic::AbortOnUnwind;
 use super::seat::Visit;
 use super::steal::BEFORE_EXPOSING;
 use super::tree::TreeRef;
@@ -63,6 +64,7 @@ impl Worker {
     fn work_for_kin(&self, kin: &Kin, done: &dyn Fn() -> bool, register: &mut dyn FnMut()) {
         let _nested = self.nest(true);
         let wanted = |entry: Entry| kin.includes(entry.job());
+        let guard = AbortOnUnwind;
         let mut ready: Option<Job> = None;
         while !done() {
             let mut turn = None;
@@ -86,6 +88,7 @@ impl Worker {
             ready = next.or_else(|| self.search_wanted(&wanted, done, register)).and_then(|it| self.run(it.job()));
         }
         ready.into_iter().for_each(|job| self.dispatch(Entry::single(job)));
+        guard.disarm();
     }
 
     fn pop_wanted(&self, wanted: &impl Fn(Entry) -> bool) -> Option<Entry> {

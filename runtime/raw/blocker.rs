@@ -11,7 +11,7 @@ use super::entry::Entry;
 use super::extra::{Pending, Stage};
 use super::grammar::LocalChildren;
 use super::job::{BLOCKER, CLOSURE, DONE, Header, Job, VISIBLE, Vtable};
-use super::panic::Panic;
+use super::panic::{AbortOnUnwind, Panic};
 use super::seat::Visit;
 use super::shared::Shared;
 use super::tree::{Tree, TreeRef};
@@ -171,15 +171,18 @@ impl Shared {
     #[track_caller]
     fn run_blocking(&self, visit: &Visit<'_>, jobs: &dyn Jobs, anything: bool) {
         let worker = visit.worker();
+        // Before the blocker is the running job: the panic hook may schedule, and nobody would wait for that.
+        let count = fork::check(jobs, self, worker.map(|worker| worker.index));
         let blocker = Blocker::under(self, worker);
         let parent = blocker.start();
+        let guard = AbortOnUnwind;
         let Some(worker) = worker else {
-            let count = fork::check(jobs, self, None);
             jobs.each(&mut |job| {
                 job.adopt(Some(parent), job.tree_under(parent.tree()));
                 self.enqueue(None, job, Queue::Ready);
             });
-            return blocker.wait(None, count, false);
+            blocker.wait(None, count, false);
+            return guard.disarm();
         };
         if anything {
             let mut background = false;
@@ -188,8 +191,9 @@ impl Shared {
         }
         let nested = worker.nest(!anything);
         worker.job.set(Some(parent));
-        let outstanding = worker.fork_with_care(parent, jobs);
+        let outstanding = worker.fork_checked(parent, jobs, count);
         drop(nested);
         blocker.wait(Some(worker), outstanding, anything);
+        guard.disarm();
     }
 }

@@ -99,6 +99,12 @@ impl<R: Run<B>, B> Body<R, B> {
         job
     }
 
+    /// Makes a job for the runtime's own use, without calling the user's allocator or subscriber.
+    pub(super) fn internal_job(body: B, kind: u64) -> Job {
+        // SAFETY: the block is fresh, and laid out as a `Memory`.
+        unsafe { Self::write(memory::allocate(Self::CLASS, Self::LAYOUT).cast().as_ptr(), body, kind) }
+    }
+
     /// # Safety
     /// `memory` is valid for writes, and for as long as the job is used.
     #[inline(always)]

@@ -152,7 +152,7 @@ impl Fiber {
         let hosting = Hosting::new(job, running, std::ptr::from_ref(channel).addr());
         let handoff = Handoff::<C::In, C::Out> { hosting, input: Cell::from_mut(input), output: Cell::new(None) };
         worker.job.set(Some(job));
-        // SAFETY: the handoff starts with the hosting, and a poll never unwinds.
+        // SAFETY: the handoff starts with the hosting.
         let status = unsafe { Hosting::during((&raw const handoff).cast(), || poll(job)) };
         worker.job.set(Some(running));
 

@@ -16,7 +16,7 @@ use super::deque::Room;
 use super::entry::Entry;
 use super::extra::Chain;
 use super::job::{EMPTY, Job, Status, VISIBLE};
-use super::panic::{Panic, PanicSink};
+use super::panic::{AbortOnUnwind, Panic, PanicSink};
 use super::route::{Place, check_all, current_cause};
 use super::shared::Shared;
 use super::tree::TreeRef;
@@ -37,6 +37,7 @@ impl Worker {
             return Some(self.fork_with_care(parent, parts));
         }
 
+        let guard = AbortOnUnwind;
         if count > 1 {
             // The first child comes last, and finds no room.
             let fill = |room: &mut Room<'_>| {
@@ -75,6 +76,7 @@ impl Worker {
         Parts::each(parts, &mut run);
         self.job.set(Some(parent));
         self.count_jobs(ran);
+        guard.disarm();
         (outstanding != 0).then_some(outstanding)
     }
 
@@ -106,14 +108,19 @@ impl Worker {
     fn joins_soon(&self, parent: Job, outstanding: i32) -> bool {
         let joined = || try_join(parent, outstanding);
         let was_robbed = self.was_robbed.take();
-        joined() || was_robbed && self.linger(joined)
+        let guard = AbortOnUnwind;
+        let has_joined = joined() || was_robbed && self.linger(joined);
+        guard.disarm();
+        has_joined
     }
 
     #[cold]
     pub(super) fn conclude_in_place(&self, job: Job, status: Status) {
+        let guard = AbortOnUnwind;
         if let Some(next) = self.conclude(job, status) {
             self.dispatch(Entry::single(next));
         }
+        guard.disarm();
     }
 
     /// Runs an awaited child in place. True if it has finished without counting as outstanding.
@@ -137,8 +144,13 @@ impl Worker {
                 jobs.each(&mut |job| job.ensure_extra().change_options(|own| own.or(options)));
             }
         }
-        let mut count = check(jobs, self.runtime(), Some(self.index));
+        let count = check(jobs, self.runtime(), Some(self.index));
+        self.fork_checked(parent, jobs, count)
+    }
 
+    /// Starts `count` children that have passed [`check`]. Never unwinds.
+    pub(super) fn fork_checked(&self, parent: Job, jobs: &dyn Jobs, mut count: i32) -> i32 {
+        let guard = AbortOnUnwind;
         let cause = current_cause();
         let (mut first, kept, away) = (None, Chain::default(), Chain::default());
         jobs.each_back(&mut |job| {
@@ -180,6 +192,7 @@ impl Worker {
         }
         self.job.set(Some(parent));
         self.watch_forks_of(parent);
+        guard.disarm();
         count
     }
 }

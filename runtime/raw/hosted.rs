@@ -9,6 +9,7 @@ use std::ptr;
 
 use super::job::{Job, JobRef};
 use super::kin::{self, Proxy};
+use super::panic::AbortOnUnwind;
 use crate::sys::sync::per_thread;
 
 per_thread! {
@@ -54,11 +55,13 @@ impl Hosting {
     /// Calls `run` with `this` as the innermost link.
     ///
     /// # Safety
-    /// `this` was just made, and stays valid during the call. `run` does not unwind.
+    /// `this` was just made, and stays valid during the call.
     #[inline(always)]
     pub(super) unsafe fn during<R>(this: *const Self, run: impl FnOnce() -> R) -> R {
         let _ = INNERMOST.try_with(|innermost| innermost.set(this));
+        let guard = AbortOnUnwind;
         let result = run();
+        guard.disarm();
         // SAFETY: the caller's promise.
         let _ = INNERMOST.try_with(|innermost| innermost.set(unsafe { (*this).outer }));
         result

@@ -9,7 +9,7 @@ use super::current;
 use super::entry::Entry;
 use super::grammar::{Children, LocalChildren};
 use super::job::{CLOSURE, EMPTY, Job, VISIBLE, payload};
-use super::panic::{Panic, Payload};
+use super::panic::{AbortOnUnwind, Panic, Payload};
 use super::worker::Worker;
 use crate::sys::slow_path;
 
@@ -53,6 +53,7 @@ fn join_closures<RA, RB: Send, B: FnOnce() -> RB + Send>(
     // SAFETY: nothing below returns or unwinds before the job has been taken back or has finished.
     let second = unsafe { Body::<AsClosure, B>::write(memory.as_mut_ptr(), b, VISIBLE | CLOSURE) };
     second.adopt(Some(parent), parent.tree());
+    let guard = AbortOnUnwind;
     worker.push(Entry::single(second));
 
     worker.job.set(Some(parent));
@@ -63,6 +64,7 @@ fn join_closures<RA, RB: Send, B: FnOnce() -> RB + Send>(
             let b = catch_unwind(AssertUnwindSafe(unsafe { payload::<B>(second).read() }));
             worker.job.set(Some(running));
             worker.count_jobs(2);
+            guard.disarm();
             match b {
                 Ok(b) if parent.extra().is_none() => (a, b),
                 b => {
@@ -74,6 +76,7 @@ fn join_closures<RA, RB: Send, B: FnOnce() -> RB + Send>(
         first => {
             worker.job.set(Some(running));
             worker.count_jobs(1);
+            guard.disarm();
             let (a, panic) = split(first);
             let panic = rejoin(worker, &blocker, panic, Some(second));
             // SAFETY: the job has finished, so it has an output unless it is empty.
@@ -100,9 +103,11 @@ fn outputs<A, B>(a: Option<A>, b: Option<B>, panic: Option<Box<Panic>>) -> (A, B
 /// Waits for what the directly called closures scheduled and for the `queued` one. Returns the first panic.
 #[cold]
 fn rejoin(worker: &Worker, blocker: &Blocker, panic: Option<Payload>, queued: Option<Job>) -> Option<Box<Panic>> {
+    let guard = AbortOnUnwind;
     panic.into_iter().for_each(|panic| blocker.job().fail(panic));
     let outstanding = blocker.close(Some(worker)) + i32::from(queued.is_some());
     blocker.wait(Some(worker), outstanding, false);
+    guard.disarm();
     let (first, second) = (blocker.take_panic(), queued.and_then(blocker::take_panic_and_extra));
     first.or(second)
 }

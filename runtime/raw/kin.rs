@@ -7,9 +7,9 @@ use std::cell::Cell;
 use std::collections::HashSet;
 use std::sync::atomic::AtomicU32;
 
-use super::child::{Child, Erase};
-use super::job::{FINISHED, INSPECTED, Job, JobRef};
-use super::memory;
+use super::body::{AsClosure, Body};
+use super::child::Child;
+use super::job::{CLOSURE, FINISHED, INSPECTED, Job, JobRef, VISIBLE};
 use super::root::Root;
 use super::tree::{Tree, TreeRef};
 use crate::sys::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -135,9 +135,8 @@ pub(super) struct Proxy(Child<()>);
 impl Proxy {
     /// It must be dropped while `job` is still running.
     pub(super) fn new(job: Job) -> Self {
-        let _pools = memory::choose(None);
-        // SAFETY: it borrows nothing, and never starts.
-        let proxy = Child::closure(|| (), unsafe { Erase::new() });
+        // SAFETY: the job is new, and never starts.
+        let proxy = unsafe { Child::from_job(Body::<AsClosure, _>::internal_job(|| (), VISIBLE | CLOSURE)) };
         proxy.job().adopt(None, job.tree());
         Self(proxy)
     }

@@ -71,6 +71,32 @@ impl Drop for Panic {
     }
 }
 
+/// Aborts the process if it is dropped. It covers the runtime's own code while jobs may be running that borrow from
+/// this stack, or that this thread holds. It costs only a landing pad.
+#[must_use]
+pub(super) struct AbortOnUnwind;
+
+impl AbortOnUnwind {
+    #[inline(always)]
+    pub(super) fn disarm(self) {
+        std::mem::forget(self);
+    }
+}
+
+impl Drop for AbortOnUnwind {
+    #[inline(always)]
+    fn drop(&mut self) {
+        /// Never unwinds, as its ABI tells the compiler.
+        #[cold]
+        #[inline(never)]
+        extern "C" fn abort() -> ! {
+            let _ = writeln!(std::io::stderr(), "vgjs: aborting, since this panic would unwind past unfinished jobs");
+            std::process::abort()
+        }
+        abort()
+    }
+}
+
 impl Job {
     /// Records a panic of a started job that the caller holds.
     #[cold]

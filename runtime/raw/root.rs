@@ -184,7 +184,7 @@ impl<T> RawHandle<T> {
         }
         if worker.may_run_in_place() && worker.open.take_back(priority, Entry::single(job)) {
             let hosting = Hosting::new(job, running, 0);
-            // SAFETY: a run never unwinds.
+            // SAFETY: the hosting was just made, and outlives the call.
             worker.wrap_up(unsafe { Hosting::during(&raw const hosting, || worker.run(job)) });
             worker.job.set(Some(running));
         }
@@ -210,6 +210,10 @@ impl<T> RawHandle<T> {
     pub(crate) fn block(&mut self) {
         if self.is_finished() {
             return;
+        }
+        if self.has(WAITING) {
+            // The waker of an earlier poll. Its destructor may panic, which it must not do inside the worker's loop.
+            drop(self.root().take_waker());
         }
         // Other blocked workers are told at once, since this one may get stuck inside the job.
         let proxy = Worker::in_job().map(|(worker, running)| {

@@ -9,6 +9,7 @@ use super::blocker::Blocker;
 use super::child::{Erase, Parts};
 use super::grammar::Children;
 use super::job::Job;
+use super::panic::AbortOnUnwind;
 use super::route::check_all;
 use super::seat::Visit;
 use super::shared::Shared;
@@ -69,9 +70,11 @@ impl Shared {
         let raw = RawScope { parent, owner, open: Cell::new(true), invariant: PhantomData };
         let scope = Scope { raw, env: PhantomData };
 
+        let guard = AbortOnUnwind;
         let result = catch_unwind(AssertUnwindSafe(|| body(&scope)));
         scope.raw.open.set(false);
         blocker.wait(worker, blocker.close(worker), false);
+        guard.disarm();
         match (result, blocker.take_panic()) {
             (Ok(output), None) => output,
             (Ok(output), Some(panic)) => {

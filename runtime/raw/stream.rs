@@ -9,6 +9,7 @@ use super::entry::Entry;
 use super::filling::Filling;
 use super::fork::Wait;
 use super::grammar::LocalChildren;
+use super::panic::AbortOnUnwind;
 use super::worker::Worker;
 use crate::sys::slow_path;
 
@@ -78,11 +79,14 @@ impl<'a, C, T> Stream<'a, C, T> {
                     return Wait::new((Some(member), rest));
                 }
                 member.job().adopt(Some(parent), tree);
+                let guard = AbortOnUnwind;
                 worker.push(Entry::single(later));
                 let ran = worker.run_plainly(member.job());
                 worker.job.set(Some(parent));
                 worker.count_jobs(ran.unwrap_or(0));
-                if ran.is_none() || !worker.go_on_with(later, tree) {
+                let goes_on = ran.is_some() && worker.go_on_with(later, tree);
+                guard.disarm();
+                if !goes_on {
                     return Wait::forked((Some(member), rest), 1 + u8::from(ran.is_none()));
                 }
                 (*this).room.push(member.outputs::<true>());

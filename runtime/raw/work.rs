@@ -3,6 +3,7 @@
 use super::entry::Entry;
 use super::job::Job;
 use super::memory;
+use super::panic::AbortOnUnwind;
 use super::route::Place;
 use super::thread::stack_position;
 use super::worker::Worker;
@@ -55,6 +56,7 @@ impl Worker {
     /// Follows strands until `done`, and gets each new one from `begin`.
     #[inline]
     pub(super) fn work(&self, done: &impl Fn() -> bool, begin: impl Fn() -> Option<Job>) {
+        let guard = AbortOnUnwind;
         let mut ready = None;
         while !done() {
             let Some(job) = self.next_job(ready.take(), &begin) else { continue };
@@ -70,6 +72,7 @@ impl Worker {
             }
         }
         self.wrap_up(ready);
+        guard.disarm();
     }
 
     /// Puts all that the strand has made ready on its stacks, before the worker turns to something else.
