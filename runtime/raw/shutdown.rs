@@ -13,7 +13,7 @@ use crate::sys::park::Unparker;
 use crossbeam_utils::CachePadded;
 
 use super::job::{Job, JobRef};
-use super::panic::Panic;
+use super::panic::{AbortOnUnwind, Panic};
 use super::shared::{Life, Shared};
 use super::thread::{self, ThreadToken};
 use super::tree;
@@ -238,6 +238,7 @@ impl Shared {
 
     /// All four steps. Returns the panic of a job that was scheduled outside any job.
     pub(super) fn end(&self) -> Option<Box<Panic>> {
+        let guard = AbortOnUnwind;
         self.terminate();
         self.wait_until(true, || !self.has_loose_work());
         if self.advance(Life::Closed) {
@@ -248,6 +249,7 @@ impl Shared {
             let before = self.roots_started();
             !self.has_loose_work() && !self.has_roots(false) && self.roots_started() == before
         });
+        guard.disarm();
         self.end_threads();
         self.drop_orphans();
         self.ending.panic.lock().take()
@@ -259,19 +261,19 @@ impl Shared {
 
     /// Step 3.
     fn end_threads(&self) {
-        let _joining = sync::lock(&self.ending.joining);
+        let joining = sync::lock(&self.ending.joining);
         let mut threads = sync::lock(&self.threads);
         let first = self.advance(Life::Ended);
         let ending = std::mem::take(&mut *threads);
         drop(threads);
         self.slots().for_each(|slot| slot.unpark());
-        for thread in ending {
-            thread.join().unwrap_or_else(|panic| self.config.on_panic.report(panic));
-        }
+        let panics: Vec<_> = ending.into_iter().filter_map(|thread| thread.join().err()).collect();
         self.ending.terminating.lock().take();
         if first {
             trace::runtime_ended(self.id);
         }
+        drop(joining);
+        panics.into_iter().for_each(|panic| self.config.on_panic.report(panic));
     }
 
     /// Step 4. Children were added before their parents.
@@ -305,13 +307,17 @@ impl Shared {
         if self.seat_of_caller().is_some() {
             self.terminate();
             let runtime = self.arc();
-            // Without this thread the workers would only be left asleep.
-            let _ = std::thread::Builder::new().spawn(move || drop(runtime.end()));
+            if std::thread::Builder::new().spawn(move || drop(runtime.end())).is_err() {
+                // Nobody will wait for its jobs now, and they point to it.
+                std::mem::forget(self.arc());
+            }
             assert!(panicking, "a runtime cannot be dropped by one of its own jobs: give the job a `Handle` instead");
             return;
         }
         if !panicking {
+            let guard = AbortOnUnwind;
             self.wait_until(true, || !self.has_scheduled() || self.is_terminated());
+            guard.disarm();
         }
         if let Some(panic) = self.end().filter(|_| !panicking) {
             panic.resume();
