@@ -32,10 +32,14 @@ impl<T> Mailbox<T> {
     }
 
     fn receive(&self, waker: &Waker) -> Poll<T> {
-        let mut mailbox = self.lock();
-        let value = mailbox.0.take();
-        let _replaced = std::mem::replace(&mut mailbox.1, value.is_none().then(|| waker.clone()));
-        drop(mailbox);
+        let take = || self.lock().0.take();
+        let value = take().or_else(|| {
+            // Cloning and dropping a waker may panic or call back, so neither the lock nor a value is held then.
+            let waker = waker.clone();
+            let replaced = self.lock().1.replace(waker);
+            drop(replaced);
+            take()
+        });
         value.map_or(Poll::Pending, Poll::Ready)
     }
 }
@@ -159,6 +163,8 @@ impl<In, Out> Generator<In, Out> {
                 Poll::Pending
             }
             Err(Detour::Launched) => {
+                // Noted first, in case a waker panics below.
+                self.owes_output = true;
                 input.take().into_iter().for_each(|input| self.channel.inputs.send(input));
                 match self.channel.outputs.receive(waker) {
                     Poll::Ready(output) => Poll::Ready(Some(output)),

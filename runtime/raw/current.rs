@@ -18,11 +18,13 @@ static GLOBAL: OnceLock<Arc<Shared>> = OnceLock::new();
 /// Starts the global runtime, unless it has been started.
 pub(crate) fn start_global(config: Config) -> Result<&'static Arc<Shared>, BuildError> {
     static STARTING: Mutex<()> = Mutex::new(());
+    let check_vacant = || if GLOBAL.get().is_none() { Ok(()) } else { Err(BuildError::GlobalExists) };
+    check_vacant()?;
+    // Made before the lock is taken and dropped after, since both call the user's code.
+    let mut prepared = Shared::prepare(config)?;
     let _starting = lock_std(&STARTING);
-    if GLOBAL.get().is_some() {
-        return Err(BuildError::GlobalExists);
-    }
-    let runtime = Shared::start(config)?;
+    check_vacant()?;
+    let runtime = prepared.start()?;
     Ok(GLOBAL.get_or_init(|| runtime))
 }
 

@@ -322,6 +322,13 @@ impl JobRef {
         self.0
     }
 
+    /// Drops the reference, unless that would free the job.
+    pub(super) fn drop_unless_last(self) -> Option<Self> {
+        let fewer = |state| (state >= 2 * REF || state & RELEASED == 0).then(|| state - REF);
+        let job = self.into_counted();
+        job.header().state.fetch_update(AcqRel, Relaxed, fewer).is_err().then(|| Self(job))
+    }
+
     /// Gives up the value but not its count.
     pub(super) fn into_counted(self) -> Job {
         let job = self.0;

@@ -3,14 +3,13 @@
 //! It is if its tree lies inside the awaited one, or inside a root whose handle a job is waiting on
 //! for which the same holds.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::collections::HashSet;
 use std::sync::atomic::AtomicU32;
 
 use super::body::{AsClosure, Body};
 use super::child::Child;
 use super::job::{CLOSURE, FINISHED, INSPECTED, Job, JobRef, VISIBLE};
-use super::root::Root;
 use super::tree::{Tree, TreeRef};
 use crate::sys::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use crate::sys::thread;
@@ -23,6 +22,9 @@ pub(super) struct Kin {
     mark: Cell<u32>,
     /// [`CUTS`] at the last search.
     cuts: Cell<u32>,
+    /// Jobs to which a search had the last reference. Searches run under a queue's lock, and freeing a job may call
+    /// the user's allocator, so that waits until the blocking call ends.
+    to_free: RefCell<Vec<JobRef>>,
 }
 
 /// How often a marked root has lost its awaiter. The marks beyond it cannot be found, so that outdates them all.
@@ -41,7 +43,7 @@ impl Kin {
 
     #[inline]
     pub(super) fn new(tree: TreeRef) -> Self {
-        Self { tree: tree.as_ptr(), mark: Cell::new(0), cuts: Cell::new(0) }
+        Self { tree: tree.as_ptr(), mark: Cell::new(0), cuts: Cell::new(0), to_free: RefCell::default() }
     }
 
     /// `job` is unfinished, and stays so during the call.
@@ -64,7 +66,7 @@ impl Kin {
             let mut seen = HashSet::new();
             while let (None, Some(awaiter)) = (found, awaiters.pop()) {
                 while path.pop_if(|(_, left)| *left > awaiters.len()).is_some() {}
-                let job = awaiter.job.job();
+                let job = awaiter.job;
                 path.push((awaiter, awaiters.len()));
                 if seen.insert(job.as_ptr()) {
                     found = inspect(job, || self.walk(job.tree(), &mut awaiters, &mut steps)).flatten();
@@ -78,10 +80,10 @@ impl Kin {
             let mut mark = |start, last| {
                 let end = self.mark_outwards(start, last);
                 // The root's lock orders this against `awaiter_left`: one of the two sees the other.
-                is_whole &= last == found || end.and_then(TreeRef::root).and_then(Root::awaiter).is_some();
+                is_whole &= last == found || end.and_then(|end| self.awaiter_of(end)).is_some();
             };
-            for (Awaiter { job, of }, _) in path.iter().rev() {
-                inspect(job.job(), || mark(job.job().tree(), last));
+            for (Awaiter { job, of, .. }, _) in path.iter().rev() {
+                inspect(*job, || mark(job.tree(), last));
                 last = *of;
             }
             mark(start, last);
@@ -93,7 +95,7 @@ impl Kin {
     }
 
     /// Looks outwards from `start` for a tree that is waited for, and notes who awaits the roots on the way.
-    fn walk(&self, start: TreeRef, awaiters: &mut Vec<Awaiter>, steps: &mut usize) -> Option<*const Tree> {
+    fn walk<'a>(&'a self, start: TreeRef, awaiters: &mut Vec<Awaiter<'a>>, steps: &mut usize) -> Option<*const Tree> {
         let mark = self.mark.get();
         outwards(start).find_map(|tree| {
             *steps += 1;
@@ -101,9 +103,13 @@ impl Kin {
             if of == self.tree || mark != 0 && tree.get().part_of.load(Relaxed) == mark {
                 return Some(of);
             }
-            awaiters.extend(tree.root().and_then(Root::awaiter).map(|job| Awaiter { job, of }));
+            awaiters.extend(self.awaiter_of(tree));
             None
         })
+    }
+
+    fn awaiter_of(&self, tree: TreeRef) -> Option<Awaiter<'_>> {
+        Some(Awaiter { job: tree.root()?.awaiter()?.into_counted(), of: tree.as_ptr(), kin: self })
     }
 
     /// Marks the trees from `start` to `last`, which a walk from there has reached, and returns that.
@@ -119,10 +125,20 @@ impl Kin {
 }
 
 /// A job that waits on the handle of a root.
-struct Awaiter {
-    job: JobRef,
+struct Awaiter<'a> {
+    /// It is counted.
+    job: Job,
     /// That root's tree, which is only compared.
     of: *const Tree,
+    kin: &'a Kin,
+}
+
+impl Drop for Awaiter<'_> {
+    fn drop(&mut self) {
+        // SAFETY: the count is given up here.
+        let counted = unsafe { JobRef::from_counted(self.job) };
+        self.kin.to_free.borrow_mut().extend(counted.drop_unless_last());
+    }
 }
 
 fn outwards(start: TreeRef) -> impl Iterator<Item = TreeRef> {

@@ -7,7 +7,7 @@ use super::job::Job;
 use super::shared::Shared;
 use super::thread;
 use super::tree::TreeRef;
-use super::worker::Worker;
+use super::worker::{NO_LANE, Worker};
 use crate::pool::{Priority, Queue};
 use crate::sys::slow_path;
 use crate::sys::sync::atomic::Ordering::{Relaxed, SeqCst};
@@ -243,7 +243,10 @@ impl Shared {
         if slot.holder.load(Relaxed) == 0 && has_work() {
             // The callback is no part of a job, least of all of one that is half-way through a fork.
             let running = Worker::in_job().inspect(|(worker, _)| worker.job.set(None));
+            // Nor may what it schedules go on the deque, which the caller may have emptied in order to refill it.
+            let lane = Worker::of(self).map(|worker| (worker, worker.lane.replace(NO_LANE)));
             self.config.on_panic.guard(on_main_work);
+            lane.inspect(|&(worker, lane)| worker.lane.set(lane));
             running.inspect(|&(worker, job)| worker.job.set(Some(job)));
         }
     }

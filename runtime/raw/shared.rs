@@ -1,5 +1,6 @@
 //! A runtime: its settings, its workers and what they share.
 
+use std::io;
 use std::sync::atomic::AtomicU64 as StdAtomicU64;
 use std::sync::{Arc, OnceLock, Weak};
 
@@ -115,9 +116,42 @@ fn default_count(cpus: usize) -> Result<usize, BuildError> {
     count.ok_or_else(|| BuildError::Environment(text.into_owned()))
 }
 
+/// A runtime that has no threads yet. Unless it has started, dropping this ends it.
+pub(super) struct Prepared {
+    runtime: Arc<Shared>,
+    names: Vec<Option<String>>,
+    has_started: bool,
+}
+
+impl Prepared {
+    /// Calls no code of the user's on this thread.
+    pub(super) fn start(&mut self) -> Result<Arc<Shared>, BuildError> {
+        self.runtime.resize(std::mem::take(&mut self.names))?;
+        self.has_started = true;
+        if self.runtime.home.is_some() {
+            self.runtime.pin(0);
+            thread::add_home(&self.runtime);
+        }
+        Ok(self.runtime.clone())
+    }
+}
+
+impl Drop for Prepared {
+    fn drop(&mut self) {
+        if !self.has_started {
+            drop(self.runtime.end());
+        }
+    }
+}
+
 impl Shared {
     /// Builds a runtime and starts its threads. If one cannot start, none is left running.
     pub(crate) fn start(config: Config) -> Result<Arc<Self>, BuildError> {
+        Self::prepare(config)?.start()
+    }
+
+    /// The part of starting a runtime that calls the user's code, and so must not run under a lock.
+    pub(super) fn prepare(config: Config) -> Result<Prepared, BuildError> {
         static COUNT: StdAtomicU64 = StdAtomicU64::new(0);
         let (cpus, cores) = cores::available(config.core_affinity);
         let count = checked_count(config.num_threads.map_or_else(|| default_count(cpus), Ok)?)?;
@@ -140,34 +174,40 @@ impl Shared {
             top: Tree::shield(TreeRef::NONE, this.as_ptr()),
             config,
         });
-        trace::runtime_started(runtime.id);
-        struct EndOnFailure<'a>(&'a Shared);
-        impl Drop for EndOnFailure<'_> {
-            fn drop(&mut self) {
-                drop(self.0.end());
-            }
-        }
-        let failure = EndOnFailure(&runtime);
-        runtime.set_num_threads(count)?;
-        std::mem::forget(failure);
-        if runtime.home.is_some() {
-            runtime.pin(0);
-            thread::add_home(&runtime);
-        }
-        Ok(runtime)
+        let mut prepared = Prepared { runtime, names: Vec::new(), has_started: false };
+        trace::runtime_started(prepared.runtime.id);
+        prepared.names = prepared.runtime.thread_names(count)?;
+        Ok(prepared)
     }
 
     /// Grows or shrinks the pool. If a thread cannot start, the number of workers stays as it was.
     pub(crate) fn set_num_threads(&self, count: usize) -> Result<(), BuildError> {
-        let count = checked_count(count)?;
+        self.resize(self.thread_names(checked_count(count)?)?)
+    }
+
+    /// For each of `count` workers, the name of its thread if that has yet to be started.
+    fn thread_names(&self, count: usize) -> Result<Vec<Option<String>>, BuildError> {
+        let first = self.started().max(usize::from(self.home.is_some()));
+        let name = |index| self.config.thread_name.as_ref().map_or_else(|| format!("vgjs-{index}"), |name| name(index));
+        let names: Vec<_> = (0..count).map(|index| (index >= first).then(|| name(index))).collect();
+        if let Some(name) = names.iter().flatten().find(|name| name.contains('\0')) {
+            let why = format!("its name, {name:?}, has a zero byte: leave that out in `thread_name`");
+            return Err(BuildError::Spawn(io::Error::new(io::ErrorKind::InvalidInput, why)));
+        }
+        Ok(names)
+    }
+
+    /// Makes the number of workers that of the [`Self::thread_names`].
+    fn resize(&self, names: Vec<Option<String>>) -> Result<(), BuildError> {
+        let count = names.len();
         let mut threads = sync::lock(&self.threads);
         if self.life() == Life::Ended {
             return Err(BuildError::Ended);
         }
-        for index in self.started()..count {
+        for (index, name) in names.into_iter().enumerate().skip(self.started()) {
             self.workers[index].get_or_init(|| Box::new(Worker::new(index, self)));
-            if index != 0 || self.home.is_none() {
-                threads.push(self.spawn_thread(index).map_err(BuildError::Spawn)?);
+            if let Some(name) = name {
+                threads.push(self.spawn_thread(index, name).map_err(BuildError::Spawn)?);
             }
             self.started.store(index + 1, Release);
         }
@@ -185,8 +225,7 @@ impl Shared {
         Ok(())
     }
 
-    fn spawn_thread(&self, index: usize) -> std::io::Result<crate::sys::thread::JoinHandle<()>> {
-        let name = self.config.thread_name.as_ref().map_or_else(|| format!("vgjs-{index}"), |name| name(index));
+    fn spawn_thread(&self, index: usize, name: String) -> io::Result<crate::sys::thread::JoinHandle<()>> {
         let mut builder = crate::sys::thread::Builder::new().name(name);
         if let Some(size) = self.config.stack_size {
             builder = builder.stack_size(size);

@@ -3,7 +3,7 @@
 //! A job span is never the parent of another: subscribers close a chain of spans recursively, and jobs nest deeper than
 //! any stack.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::{Arc, Once};
 
@@ -50,7 +50,11 @@ impl Callsite for JobCallsite {
 /// Asks to be told, from now on, whether any subscriber wants job spans.
 pub(super) fn register() {
     static REGISTERED: Once = Once::new();
-    REGISTERED.call_once_force(|_| tracing_core::callsite::register(&CALLSITE));
+    thread_local!(static IS_ASKING: Cell<bool> = const { Cell::new(false) });
+    // A subscriber that is being asked may start a runtime, which would then wait for this very call.
+    if !IS_ASKING.replace(true) {
+        REGISTERED.call_once_force(|_| tracing_core::callsite::register(&CALLSITE));
+    }
 }
 
 pub(super) fn is_job(metadata: &Metadata<'_>) -> bool {
