@@ -77,7 +77,8 @@ impl Builder {
     }
 
     /// Called with each panic that has nowhere else to go: that of a spawned job whose handle is
-    /// dropped, the second of two siblings, or one in a callback. By default a line goes to stderr.
+    /// dropped, that of the destructor of its output, the second of two siblings, or one in a callback.
+    /// By default a line goes to stderr.
     pub fn on_panic(mut self, callback: impl Fn(Box<dyn Any + Send>) + Send + Sync + 'static) -> Self {
         self.0.on_panic = PanicSink(Some(Arc::new(callback)));
         self

@@ -8,7 +8,7 @@ use std::ptr::{self, NonNull};
 
 use super::job::{Job, VISIBLE};
 use super::memory::{self, Allocator};
-use super::panic::Panic;
+use super::panic::{Panic, PanicSink};
 use super::thread::ThreadToken;
 use super::worker::Worker;
 use crate::pool::Priority;
@@ -153,6 +153,8 @@ pub(super) struct Extra {
     pub(super) lends_chain: Cell<bool>,
     pub(super) pending: Pending,
     panic: AtomicPtr<Panic>,
+    /// A finished root's `on_panic`, in case its handle drops the output. The runtime may be gone by then.
+    pub(super) sink: Cell<PanicSink>,
     /// Where the job was made, under which span, and what queued it last. Kept while tracing.
     pub(super) origin: Cell<Option<&'static Location<'static>>>,
     pub(super) span: Cell<UserSpan>,
@@ -174,6 +176,7 @@ impl Extra {
             lends_chain: Cell::new(false),
             pending: Pending { shared: AtomicU64::new(Pending::BIAS), added_by_holder: Cell::new(0) },
             panic: AtomicPtr::new(ptr::null_mut()),
+            sink: Cell::default(),
             origin: Cell::new(None),
             span: Cell::default(),
             cause: Cell::default(),

@@ -145,15 +145,20 @@ impl Worker {
     fn finish_root(&self, job: Job, state: u64) -> Option<Job> {
         // SAFETY: the runtime's count on a root is given up here.
         let _counted = unsafe { JobRef::from_counted(job) };
+        let sink = &self.runtime().config.on_panic;
+        if sink.0.is_some() && job.header().vtable.drop_output.is_some() && state & (DETACHED | EMPTY) == 0 {
+            job.ensure_extra().sink.set(sink.clone());
+        }
         let before = kin::end_inspections(job, DONE);
         if before & DETACHED != 0 {
+            job.take_sink();
             self.discard_result(job, state);
             return None;
         }
         let waker = job.tree().root().filter(|_| before & AWAITED != 0)?.take_waker()?;
         match waker::job_of(&waker) {
             Some(awaiter) => waker::wake_for(awaiter, self),
-            None => self.runtime().config.on_panic.guard(|| waker.wake()).and(None),
+            None => sink.guard(|| waker.wake()).and(None),
         }
     }
 

@@ -108,6 +108,13 @@ impl Job {
         }
     }
 
+    /// For whoever disposes of a finished root's result. It is taken even if it is not needed, since the last
+    /// reference runs the callback's destructor, which must not happen wherever the job is freed.
+    #[inline]
+    pub(super) fn take_sink(self) -> PanicSink {
+        self.extra().map(|extra| extra.sink.take()).unwrap_or_default()
+    }
+
     /// The job's first panic, or one that came up from a job that it scheduled.
     #[inline]
     pub(super) fn take_panic(self) -> Option<Box<Panic>> {

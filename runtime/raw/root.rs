@@ -236,19 +236,20 @@ impl<T> Drop for RawHandle<T> {
         // SAFETY: the handle's count is given up here.
         let _counted = unsafe { JobRef::from_counted(job) };
         if self.has(TAKEN) {
+            job.take_sink();
             return;
         }
-        if self.has(WAITING) {
-            drop(self.root().take_waker());
-            if !self.is_finished() {
-                kin::awaiter_left(job.tree());
-            }
+        // Dropped after the result has been disposed of, since its destructor may panic.
+        let _waker = self.has(WAITING).then(|| self.root().take_waker());
+        if self.has(WAITING) && !self.is_finished() {
+            kin::awaiter_left(job.tree());
         }
         if job.mark(DETACHED) & DONE != 0 {
             drop(job.take_panic());
-            if !job.is(EMPTY) {
-                // SAFETY: the job was done first, so its output is the handle's.
-                unsafe { payload::<T>(job).drop_in_place() }
+            let sink = job.take_sink();
+            // SAFETY: the job was done first, so its output is the handle's.
+            if let Some(panic) = unsafe { job.drop_output() } {
+                sink.report(panic);
             }
         }
     }

@@ -53,7 +53,9 @@ pub(super) fn register() {
     thread_local!(static IS_ASKING: Cell<bool> = const { Cell::new(false) });
     // A subscriber that is being asked may start a runtime, which would then wait for this very call.
     if !IS_ASKING.replace(true) {
-        REGISTERED.call_once_force(|_| tracing_core::callsite::register(&CALLSITE));
+        let asked = panic::catch_unwind(|| REGISTERED.call_once_force(|_| tracing_core::callsite::register(&CALLSITE)));
+        IS_ASKING.set(false);
+        asked.unwrap_or_else(|payload| panic::resume_unwind(payload));
     }
 }
 
