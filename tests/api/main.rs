@@ -4,6 +4,7 @@ mod support;
 
 mod allocators;
 mod blocked;
+mod callbacks;
 mod cancel;
 mod children;
 mod depth;

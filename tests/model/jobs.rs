@@ -2,7 +2,7 @@
 
 use std::future::{pending, poll_fn};
 use std::marker::PhantomData;
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::task::Poll;
@@ -158,8 +158,7 @@ pub fn take_step(world: &Arc<World>, node: Option<&Arc<Node>>, step: &Step, valu
             if spawn.then == Fate::Wait {
                 check_handle(ledger, &spawn.node, handle.wait());
             } else {
-                // If the job has finished, its output is dropped here.
-                catch_unwind(AssertUnwindSafe(|| drop(handle))).unwrap_or_else(|payload| ledger.caught(payload));
+                drop(handle);
             }
         }
         Step::Block(kind, nodes) => return block(world, *kind, nodes, value),

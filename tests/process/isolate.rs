@@ -1,7 +1,7 @@
 //! Runs the calling test alone in a new process.
 
 use std::env;
-use std::process::{Command, Output};
+use std::process::{Command, ExitStatus, Output};
 
 use crate::support::watchdog;
 
@@ -9,25 +9,40 @@ const INSIDE: &str = "VGJS_TEST_IS_ISOLATED";
 /// Printed by the new process once the test's body has returned.
 const PASSED: &str = "the isolated test has returned";
 
-/// Runs `test` in a new process that has these environment variables. Gives that one's stderr.
-pub fn isolated_with(variables: &[(&str, &str)], test: fn()) -> String {
+/// How a test's own process ended.
+#[derive(Debug)]
+pub struct Outcome {
+    pub passed: bool,
+    pub status: ExitStatus,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+/// Runs `test` in a new process, which `prepare` may set up and which may fail.
+pub fn outcome_of(prepare: impl FnOnce(&mut Command) -> &mut Command, test: fn()) -> Outcome {
     if env::var_os(INSIDE).is_some() {
         watchdog(test);
         println!("{PASSED}");
         std::process::exit(0);
     }
     let thread = std::thread::current();
-    let Output { status, stdout, stderr } = Command::new(env::current_exe().unwrap())
+    let mut command = Command::new(env::current_exe().unwrap());
+    command
         .args(["--exact", "--nocapture", thread.name().expect("the harness names a test's thread after it")])
         .env_remove("VGJS_NUM_THREADS")
         .env_remove("VGJS_TRACE")
-        .env(INSIDE, "1")
-        .envs(variables.iter().copied())
-        .output()
-        .unwrap();
-    let (stdout, stderr) = (String::from_utf8_lossy(&stdout), String::from_utf8_lossy(&stderr));
-    assert!(status.success() && stdout.contains(PASSED), "{status} with {variables:?}\n{stdout}\n{stderr}");
-    stderr.into_owned()
+        .env_remove("VGJS_REAL_FENCES")
+        .env(INSIDE, "1");
+    let Output { status, stdout, stderr } = prepare(&mut command).output().unwrap();
+    let [stdout, stderr] = [stdout, stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+    Outcome { passed: status.success() && stdout.contains(PASSED), status, stdout, stderr }
+}
+
+/// Runs `test` in a new process that has these environment variables. Gives that one's stderr.
+pub fn isolated_with(variables: &[(&str, &str)], test: fn()) -> String {
+    let Outcome { passed, status, stdout, stderr } = outcome_of(|it| it.envs(variables.iter().copied()), test);
+    assert!(passed, "{status} with {variables:?}\n{stdout}\n{stderr}");
+    stderr
 }
 
 pub fn isolated(test: fn()) {

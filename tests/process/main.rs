@@ -8,7 +8,12 @@ mod abort;
 mod allocations;
 mod global;
 mod heap;
+mod hooks;
 mod isolate;
 #[cfg(target_os = "linux")]
 mod linux;
+#[cfg(all(target_os = "linux", target_pointer_width = "64"))]
+mod sandbox;
+#[cfg(feature = "tracing")]
+mod subscribers;
 mod teardown;
