@@ -34,7 +34,7 @@ struct Options {
     /// One password on each line, in UTF-8, or in UTF-16 with a byte order mark
     #[arg(value_name = "IN", requires = "output")]
     input: Option<PathBuf>,
-    /// Replaced only once every line has been hashed
+    /// Replaced only once every line has been hashed. It keeps its permissions; a new one is private
     #[arg(value_name = "OUT")]
     output: Option<PathBuf>,
     /// Each step up doubles the time that a hash takes
@@ -84,6 +84,7 @@ async fn run(options: Options) -> Result<()> {
 /// Gives the number of passwords, and the first few.
 #[vgjs::coro]
 async fn hash_file(input: &Path, output: &Path, cost: u32) -> Result<(u64, Vec<String>)> {
+    let name = input.display();
     let (mut input, mut output) = (Input::open(input)?, Output::create(output)?);
     ensure!(!input.is_at(output.path()), "{} is the input too: name another file as OUT", output.path().display());
 
@@ -94,6 +95,7 @@ async fn hash_file(input: &Path, output: &Path, cost: u32) -> Result<(u64, Vec<S
         count += 1;
         padded += u64::from(password.trim() != password);
     }
+    ensure!(count > 0, "{name} has no passwords, so nothing was written");
     if padded > 0 {
         eprintln!("warning: white space at either end of a line is part of the password ({padded} of {count} have it)");
     }

@@ -1,6 +1,6 @@
 //! A file that takes its place only when it is complete, so that an error leaves the old one intact.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{self, BufWriter, Seek, Write};
 use std::path::{self, Path, PathBuf};
 
@@ -39,6 +39,12 @@ impl Output {
             let (mut draft, mut complete) = (self.draft.into_inner()?, NamedTempFile::new_in(folder(&self.path))?);
             draft.rewind()?;
             io::copy(&mut draft, &mut complete)?;
+            // A temporary file is for its owner alone, which suits only a new file of hashes.
+            match fs::metadata(&self.path) {
+                Ok(old) => complete.as_file().set_permissions(old.permissions())?,
+                Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+                Err(error) => return Err(error.into()),
+            }
             complete.as_file().sync_all()?;
             complete.persist(&self.path)?;
             anyhow::Ok(())

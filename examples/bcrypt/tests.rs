@@ -105,3 +105,44 @@ async fn an_error_names_the_file_and_leaves_the_output_intact() -> Result<()> {
     }
     Ok(())
 }
+
+#[vgjs::test(num_threads = 1)]
+async fn an_input_without_passwords_is_an_error_and_writes_nothing() -> Result<()> {
+    let folder = tempfile::tempdir()?;
+    let path = |name| folder.path().join(name);
+    fs::write(path("out"), "old")?;
+
+    for text in ["", "\n\r\n", "\u{feff}"] {
+        fs::write(path("in"), text)?;
+        for output in ["out", "new"] {
+            let error = hash_file(&path("in"), &path(output), COST).await.unwrap_err();
+            assert!(error.to_string().contains("in has no passwords"), "{error:#}");
+        }
+        assert_eq!(fs::read_to_string(path("out"))?, "old");
+        assert_eq!(fs::read_dir(&folder)?.count(), 2, "a file was made");
+    }
+    Ok(())
+}
+
+#[cfg(unix)]
+#[vgjs::test(num_threads = 1)]
+async fn a_new_output_is_private_and_an_old_one_keeps_its_mode() -> Result<()> {
+    use std::os::unix::fs::{PermissionsExt, symlink};
+
+    let folder = tempfile::tempdir()?;
+    let path = |name| folder.path().join(name);
+    let mode = || fs::metadata(path("out")).map(|file| file.permissions().mode() & 0o7777);
+    fs::write(path("in"), "one")?;
+    hash_file(&path("in"), &path("out"), COST).await?;
+    assert_eq!(mode()? & 0o077, 0);
+
+    symlink(path("out"), path("link"))?;
+    for (old, output) in [(0o644, "out"), (0o400, "out"), (0o660, "link")] {
+        fs::set_permissions(path("out"), fs::Permissions::from_mode(old))?;
+        let before = fs::read(path("out"))?;
+        hash_file(&path("in"), &path(output), COST).await?;
+        assert_ne!(fs::read(path("out"))?, before, "each run has a new salt");
+        assert_eq!(mode()?, old);
+    }
+    Ok(())
+}
