@@ -91,6 +91,9 @@ pub use runtime::{
     Handle, Runtime, Stats, is_terminated, run_pending, set_num_threads, stats, terminate, wait_for_termination,
 };
 pub use start::{block_on, continuation, schedule, schedule_with_handle, spawn, spawn_local, with_allocator};
+#[cfg(sim)]
+#[doc(hidden)]
+pub use sys::sim;
 pub use vgjs_macros::{coro, main, test};
 
 /// Compiles and runs the Rust in the README and in `docs/`.

@@ -47,6 +47,10 @@ impl Add<Duration> for Instant {
     }
 }
 
+#[cfg(sim)]
+use super::sim::machine::read_clock as nanos_since_start;
+
+#[cfg(not(sim))]
 #[inline]
 fn nanos_since_start() -> u64 {
     use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -63,5 +67,8 @@ fn nanos_since_start() -> u64 {
 /// One round of a loop that waits for another core.
 #[inline(always)]
 pub(crate) fn spin_loop() {
+    #[cfg(sim)]
+    super::sim::machine::spin_loop();
+    #[cfg(not(sim))]
     std::hint::spin_loop();
 }

@@ -9,6 +9,10 @@ thread_local! {
 
 /// How many CPUs the calling thread may use and, if `list`, which cores.
 pub(crate) fn available(list: bool) -> (usize, Vec<usize>) {
+    #[cfg(sim)]
+    if let Some(cores) = super::sim::machine::cores() {
+        return (cores, Vec::new());
+    }
     match BEFORE_PINNING.try_with(|before| before.borrow().clone()) {
         Ok(Some((cpus, cores))) => (cpus, if list { cores } else { Vec::new() }),
         _ => (num_cpus::get(), if list { allowed() } else { Vec::new() }),

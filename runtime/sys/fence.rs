@@ -53,7 +53,7 @@ impl AsymmetricFence {
 #[inline(always)]
 fn unlikely() {}
 
-#[cfg(all(any(target_os = "linux", target_os = "android"), not(any(loom, miri))))]
+#[cfg(all(any(target_os = "linux", target_os = "android"), not(any(loom, miri, sim))))]
 mod system {
     use libc::{c_int, c_ulong};
 
@@ -91,7 +91,7 @@ mod system {
     }
 }
 
-#[cfg(all(windows, not(any(loom, miri))))]
+#[cfg(all(windows, not(any(loom, miri, sim))))]
 mod system {
     use windows_sys::Win32::System::LibraryLoader::{GetModuleHandleW, GetProcAddress};
     use windows_sys::Win32::System::Threading::FlushProcessWriteBuffers;
@@ -114,7 +114,18 @@ mod system {
     }
 }
 
-#[cfg(any(loom, miri, not(any(target_os = "linux", target_os = "android", windows))))]
+#[cfg(sim)]
+mod system {
+    pub(super) use crate::sys::sim::fence_all_threads;
+
+    pub(super) const MAY_WORK: bool = true;
+
+    pub(super) fn prepare() -> bool {
+        true
+    }
+}
+
+#[cfg(all(not(sim), any(loom, miri, not(any(target_os = "linux", target_os = "android", windows)))))]
 mod system {
     pub(super) const MAY_WORK: bool = false;
 

@@ -9,6 +9,8 @@ pub(crate) mod clock;
 pub(crate) mod cpus;
 pub(crate) mod fence;
 pub(crate) mod park;
+#[cfg(sim)]
+pub mod sim;
 pub(crate) mod slow_path;
 pub(crate) mod sync;
 pub(crate) mod thread;

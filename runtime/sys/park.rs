@@ -6,6 +6,9 @@ use std::time::Duration;
 
 pub(crate) use parking::Unparker;
 
+#[cfg(sim)]
+use super::sim::park as parking;
+
 /// The sleeping side.
 pub(crate) struct Parker(parking::Parker);
 
@@ -15,11 +18,13 @@ pub(crate) fn pair() -> (Parker, Unparker) {
 }
 
 impl Parker {
+    #[cfg_attr(sim, track_caller)]
     pub(crate) fn park(&self) {
         self.0.park();
     }
 
     /// Sleeps for at most `limit`. True if it was woken. With no real clock, the limit is reached at once.
+    #[cfg_attr(sim, track_caller)]
     pub(crate) fn park_timeout(&self, _limit: Duration) -> bool {
         #[cfg(loom)]
         return false;

@@ -1,23 +1,33 @@
-//! The synchronisation primitives that the runtime is built on, or loom's models of them.
+//! The synchronisation primitives that the runtime is built on, or loom's or the simulator's models of them.
 
 #[cfg(loom)]
 pub(crate) use loom::{alloc, sync::Mutex, sync::atomic};
-#[cfg(not(loom))]
+#[cfg(not(any(loom, sim)))]
 pub(crate) use std::{alloc, sync::Mutex, sync::atomic};
 
 #[cfg(loom)]
 pub(crate) use model::{Injector, Lock};
-#[cfg(not(loom))]
+#[cfg(not(any(loom, sim)))]
 pub(crate) use real::{Injector, Lock};
+
+#[cfg(sim)]
+pub(crate) use {
+    super::sim::sync::{Injector, Lock, lock, lock_std},
+    super::sim::{atomic, atomic as hint, heap as alloc},
+    std::sync::Mutex,
+};
 
 /// Atomics that order nothing and on which no wake-up depends. loom does not see them: each stale
 /// value that it could read from one would multiply the schedules of every model.
+#[cfg(not(sim))]
 pub(crate) use std::sync::atomic as hint;
 
 /// Declares a thread-local that has a constant initial value.
 macro_rules! per_thread {
     ($(#[$doc:meta])* static $name:ident: $type:ty = $value:expr;) => {
-        #[cfg(not(loom))]
+        #[cfg(sim)]
+        static $name: $crate::sys::sim::local::LocalKey<$type> = $crate::sys::sim::local::LocalKey::new(|| $value);
+        #[cfg(not(any(loom, sim)))]
         std::thread_local!($(#[$doc])* static $name: $type = const { $value });
         #[cfg(loom)]
         loom::thread_local!(static $name: $type = $value);
@@ -26,11 +36,12 @@ macro_rules! per_thread {
 pub(crate) use per_thread;
 
 /// Locks one of std's mutexes, which loom does not see, whose data stays valid across a panic.
+#[cfg(not(sim))]
 pub(crate) fn lock_std<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
 }
 
-#[cfg(not(loom))]
+#[cfg(not(any(loom, sim)))]
 pub(crate) use lock_std as lock;
 
 /// The same for a [`Mutex`] that loom models.
@@ -39,7 +50,7 @@ pub(crate) fn lock<T>(mutex: &Mutex<T>) -> impl std::ops::DerefMut<Target = T> {
     mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
 }
 
-#[cfg(not(loom))]
+#[cfg(not(any(loom, sim)))]
 mod real {
     use std::ops::DerefMut;
 

@@ -3,12 +3,14 @@
 use std::cell::Cell;
 use std::num::NonZeroU64;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-#[cfg(not(loom))]
+#[cfg(not(any(loom, sim)))]
 pub(crate) use std::thread::{Builder, JoinHandle, yield_now};
 
 #[cfg(loom)]
 pub(crate) use loom::thread::{Builder, JoinHandle, yield_now};
 
+#[cfg(sim)]
+pub(crate) use super::sim::thread::{Builder, JoinHandle, yield_now};
 use super::sync::per_thread;
 
 /// Names a thread for the life of the process. Unlike std's `ThreadId`, it fits an atomic.
