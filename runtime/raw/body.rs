@@ -11,6 +11,7 @@ use std::task::{Context, Poll};
 use super::child::Child;
 use super::job::{EMPTY, Header, Job, Status, Vtable, payload};
 use super::panic::Payload;
+use super::watch::{Quiet, Ticket};
 use super::{memory, waker};
 use crate::sys::slow_path;
 
@@ -153,6 +154,7 @@ extern "C" fn allocate_as_chosen(vtable: &Vtable) -> NonNull<u8> {
 fn record_making(job: Job, origin: &'static Location<'static>) {
     let extra = job.ensure_extra();
     extra.allocator.set(memory::chosen_allocator());
+    extra.ticket.set(Ticket::for_new_job());
     // SAFETY: the caller owns the job, and has not started it.
     let owned = unsafe { Child::<()>::from_job(job) };
     extra.set_maker(origin);
@@ -191,6 +193,7 @@ impl Job {
     #[inline]
     pub(super) unsafe fn drop_output(self) -> Option<Payload> {
         let drop_output = self.header().vtable.drop_output.filter(|_| !self.is(EMPTY))?;
+        let _quiet = Quiet::new();
         // SAFETY: the caller's promise.
         catch_unwind(AssertUnwindSafe(|| unsafe { drop_output(self) })).err()
     }

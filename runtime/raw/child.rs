@@ -8,8 +8,8 @@ use super::body::{AsClosure, AsFuture, Body};
 use super::convert::{is_short, map_array, map_vec};
 use super::extra::Options;
 use super::job::{CLOSURE, Job, NAMED, VISIBLE, payload};
-use super::thread;
 use super::worker::Worker;
+use super::{thread, watch};
 
 /// Leave to turn a value into jobs, which forgets its lifetime and whether it is `Send`.
 ///
@@ -125,6 +125,7 @@ impl<T> Child<T> {
 
 impl<T> Drop for Child<T> {
     fn drop(&mut self) {
+        watch::dropped_unstarted(self.job);
         // SAFETY: whoever starts a child takes it apart with `into_job` or `outputs`, so this one is unstarted.
         unsafe { drop_unstarted(self.job) }
     }

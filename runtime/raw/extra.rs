@@ -10,6 +10,7 @@ use super::job::{Job, VISIBLE};
 use super::memory::{self, Allocator};
 use super::panic::{Panic, PanicSink};
 use super::thread::ThreadToken;
+use super::watch::Ticket;
 use super::worker::Worker;
 use crate::pool::Priority;
 use crate::sys::slow_path;
@@ -159,6 +160,7 @@ pub(super) struct Extra {
     pub(super) origin: Cell<Option<&'static Location<'static>>>,
     pub(super) span: Cell<UserSpan>,
     pub(super) cause: Cell<Cause>,
+    pub(super) ticket: Cell<Ticket>,
 }
 
 impl Extra {
@@ -180,6 +182,7 @@ impl Extra {
             origin: Cell::new(None),
             span: Cell::default(),
             cause: Cell::default(),
+            ticket: Cell::default(),
         })
     }
 

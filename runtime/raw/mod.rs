@@ -10,6 +10,7 @@
 //! | `route`, `entry`, `deque`, `offer`, `turns`, `strand`, `work`, `steal` | queueing jobs, and choosing the next |
 //! | `run`, `finish` | running and finishing one |
 //! | `tree`, `root`, `kin`, `hosted` | cancelling, handles, and what a blocked thread waits for |
+//! | `watch` | reporting coroutines that a job gives and nobody starts |
 //! | `blocker`, `blocked`, `join`, `scope` | blocking calls |
 //! | `shared`, `worker`, `seat`, `thread`, `current`, `shutdown` | a runtime and its threads |
 
@@ -60,6 +61,7 @@ mod thread;
 mod tree;
 mod turns;
 mod waker;
+pub(crate) mod watch;
 mod work;
 mod worker;
 

@@ -137,7 +137,14 @@ impl<T> RawHandle<T> {
     pub(crate) fn cancel(&self) {
         if !self.is_finished() {
             tree::wake_all(self.job(), true);
+        } else {
+            self.job().tree().set_cancelled();
         }
+    }
+
+    /// Whether the job has been told to cancel, even if it had finished by then.
+    pub(crate) fn was_cancelled(&self) -> bool {
+        self.job().tree().cancel_bits() != 0
     }
 
     /// The result, if the job has finished and it has not been taken.
