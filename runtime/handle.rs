@@ -1,19 +1,20 @@
 //! The handle of a job that runs by itself, and why such a job may have no value.
 
-use std::any::Any;
+use std::any::{Any, type_name};
 use std::pin::Pin;
 use std::sync::{Mutex, PoisonError};
 use std::task::{Context, Poll};
 use std::{error, fmt};
 
+use crate::children::watched::holds_coroutine;
 use crate::raw::panic::{Payload, message};
-use crate::raw::{Failure, RawHandle};
+use crate::raw::{Failure, RawHandle, watch};
 use crate::sys::sync::lock_std;
 
 /// The result of a spawned or scheduled job: await it, block on it, or ask for it.
 ///
 /// The job has finished when all that it scheduled, and its continuations, have too. Dropping the
-/// handle lets the job run on.
+/// handle lets the job run on. If its value is a coroutine, which then never starts, a line on stderr says so.
 ///
 /// ```
 /// use vgjs::prelude::*;
@@ -63,6 +64,16 @@ impl<T> JoinHandle<T> {
     /// children of a blocking call run on. If nothing had to be dropped, the handle gives the value.
     pub fn cancel(&self) {
         self.0.cancel();
+    }
+}
+
+impl<T> Drop for JoinHandle<T> {
+    #[inline]
+    fn drop(&mut self) {
+        if holds_coroutine::<T>() && !self.0.is_taken() && !self.0.was_cancelled() && watch::program_is_dropping() {
+            let value = type_name::<T>();
+            watch::report(format!("the handle of a job that gives `{value}` was dropped, so that is never started"));
+        }
     }
 }
 

@@ -99,6 +99,7 @@ pub fn continuation<M: GivesNothing, C: Children<M, Output: 'static> + 'static>(
 ///
 /// They have the priority of the job that spawns them. When the runtime ends they are cancelled. A
 /// closure's value is not awaited: to run a coroutine write `spawn(save())`, not `spawn(|| save())`.
+/// A coroutine that is lost in that way is reported on stderr.
 ///
 /// ```
 /// let handle = vgjs::spawn((|| 6, async { 7 }));

@@ -6,10 +6,14 @@ use std::task::{Context, Poll, Waker, ready};
 
 use super::markers::{IsClosure, IsCoroutine, IsFuture};
 use super::options::option_methods;
+use super::watched::{self, Watched, holds_coroutine};
 use crate::Priority;
 use crate::raw::{
     Child, Children, Erase, Failure, Kind, LocalChildren, Options, RawHandle, Sendable, Unsendable, current,
 };
+
+/// How the names of the coroutine types begin.
+pub(super) const MODULE: &str = module_path!();
 
 /// A coroutine that borrows nothing. It does nothing until it is awaited or started.
 ///
@@ -260,6 +264,9 @@ pub trait LocalBody<'a, M, T>: 'a {
 impl<'a, F: FnOnce() -> T + 'a, T> LocalBody<'a, IsClosure<T>, T> for F {
     #[inline]
     fn into_local(self) -> LocalCoro<'a, T> {
+        if holds_coroutine::<T>() {
+            return LocalCoro(Unsendable::closure(move || watched::call(self)));
+        }
         LocalCoro(Unsendable::closure(self))
     }
 }
@@ -267,6 +274,9 @@ impl<'a, F: FnOnce() -> T + 'a, T> LocalBody<'a, IsClosure<T>, T> for F {
 impl<'a, F: Future + 'a> LocalBody<'a, IsFuture<F::Output>, F::Output> for F {
     #[inline]
     fn into_local(self) -> LocalCoro<'a, F::Output> {
+        if holds_coroutine::<F::Output>() {
+            return LocalCoro(Unsendable::future(Watched { future: self }, Kind::Plain));
+        }
         LocalCoro(Unsendable::future(self, Kind::Plain))
     }
 }

@@ -4,6 +4,7 @@ mod coro;
 mod markers;
 mod options;
 mod shapes;
+pub(crate) mod watched;
 
 pub(crate) use coro::output_or_panic;
 pub use coro::{Coro, LocalBody, LocalCoro, ScopedCoro, join_all, local, parallel};

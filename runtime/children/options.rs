@@ -37,6 +37,9 @@ macro_rules! option_methods {
 }
 pub(super) use option_methods;
 
+/// How the name of a [`Job`] type begins.
+pub(super) const JOB_PREFIX: &str = concat!(module_path!(), "::Job<");
+
 /// Children with options, made by [`JobExt`]. An option holds for each member that does not set it itself.
 #[derive(Clone)]
 #[must_use = "a job does nothing until it is awaited or started"]

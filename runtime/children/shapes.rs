@@ -1,7 +1,7 @@
 //! Closures, futures, and tuples, arrays, vectors and options of children.
 
-use super::Coro;
 use super::markers::{Holds, IsClosure, IsFuture};
+use super::{Coro, watched};
 use crate::raw::{Child, Erase, List, LocalChildren, for_each_tuple, inspect_as, parts_of_array};
 
 impl<F: FnOnce() -> T + Send, T: Send> LocalChildren<IsClosure<T>> for F {
@@ -11,7 +11,7 @@ impl<F: FnOnce() -> T + Send, T: Send> LocalChildren<IsClosure<T>> for F {
 
     #[inline(always)]
     fn into_parts(self, erase: Erase) -> Child<T> {
-        Child::closure(self, erase)
+        watched::closure(self, erase)
     }
 
     #[inline(always)]
@@ -26,7 +26,7 @@ impl<F: FnOnce() -> T + Send, T: Send> LocalChildren<IsClosure<T>> for F {
 
     #[inline(always)]
     fn call(self) -> T {
-        self()
+        watched::call(self)
     }
 }
 
@@ -38,7 +38,7 @@ impl<F: Future<Output: Send> + Send> LocalChildren<IsFuture<F::Output>> for F {
     fn into_parts(self, erase: Erase) -> Child<F::Output> {
         match erase.downcast::<F, Coro<F::Output>>(self) {
             Ok(coroutine) => coroutine.into_child(erase),
-            Err(future) => Child::future(future, erase),
+            Err(future) => watched::future(future, erase),
         }
     }
 

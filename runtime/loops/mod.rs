@@ -13,6 +13,7 @@ use items::Seal;
 use share::{Kernel, Loop};
 
 use crate::ScopedCoro;
+use crate::children::watched;
 use crate::raw::{Chunk, Filling, Placed, Source, View};
 
 trait SendSource: Source<View: View<Item: Send>> + Send {}
@@ -100,7 +101,8 @@ async fn map_all<S: SendSource, T: Send, F: Fn(Item<S>) -> T + Send + Sync>(mut 
 /// A child that gives what `map` makes of each of the [`Items`], in order. It may borrow.
 ///
 /// After a panic or a cancel, each value made so far is dropped once. The values are not awaited: for
-/// a coroutine per item, use [`join_all`](crate::join_all).
+/// a coroutine per item, use [`join_all`](crate::join_all). If `map` gives coroutines and all are
+/// dropped unstarted, a line on stderr says so.
 ///
 /// ```
 /// use vgjs::prelude::*;
@@ -115,7 +117,7 @@ pub fn par_map<'a, I: Items + 'a, T: Send + 'a>(
     items: I,
     map: impl Fn(I::Item) -> T + Send + Sync + 'a,
 ) -> ScopedCoro<'a, Vec<T>> {
-    map_all(items.into_source(Seal), map).grouped()
+    map_all(items.into_source(Seal), watched::each(map)).grouped()
 }
 
 /// Enough groups for many workers, yet long enough for the processor to prefetch, and of a length that leaves a

@@ -17,3 +17,4 @@ mod sandbox;
 #[cfg(feature = "tracing")]
 mod subscribers;
 mod teardown;
+mod unstarted;
