@@ -19,8 +19,8 @@ async fn frame(window: &Window, number: u32) {
 }
 
 fn main() -> Result<(), vgjs::BuildError> {
-    // Four workers: this thread and three new ones.
-    let runtime = Runtime::builder().num_threads(4).use_current_thread().build()?;
+    // Four workers: this thread and three new ones. As the global runtime, it serves every other thread too.
+    let runtime = Runtime::builder().num_threads(4).use_current_thread().build_global()?;
     let window = Window::default();
     for number in 1..=3 {
         runtime.block_on(frame(&window, number));
@@ -31,5 +31,8 @@ fn main() -> Result<(), vgjs::BuildError> {
     let which_thread = || thread::current().id();
     assert_eq!(runtime.block_on(which_thread.on_thread(0)), which_thread());
     println!("presented {:?} on the main thread", window.borrow());
+
+    runtime.terminate();
+    runtime.wait_for_termination();
     Ok(())
 }

@@ -86,13 +86,18 @@ fn main() -> Result<()> {
     let event_loop = EventLoop::with_user_event().build().context("cannot reach the window system")?;
     let proxy = event_loop.create_proxy();
     // Sending fails only once the loop has ended.
-    let runtime =
-        Runtime::builder().use_current_thread().on_main_work(move || _ = proxy.send_event(MainWork)).build()?;
+    let wake_loop = move || _ = proxy.send_event(MainWork);
+    // The global runtime, so that `on_thread(0)` means this thread even in a call from one that is no worker.
+    let runtime = Runtime::builder().use_current_thread().on_main_work(wake_loop).build_global()?;
     // This thread runs only what is bound to it, so it takes one more worker to keep every core busy.
     runtime.set_num_threads(vgjs::current_num_threads() + 1)?;
 
     let mut app = App::default();
     event_loop.run_app(&mut app)?;
     app.redraws = None;
-    app.game.map_or(Ok(()), |game| game.wait()?)
+    let result = app.game.map_or(Ok(()), |game| game.wait()?);
+    // Nothing drops the global runtime, so this joins its threads, and writes the trace if one was asked for.
+    runtime.terminate();
+    runtime.wait_for_termination();
+    result
 }
