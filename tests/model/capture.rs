@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use crate::ledger::{Ledger, Output};
+use crate::meddle::{self, Site};
 use crate::program::{Node, Step};
 use crate::run::World;
 
@@ -65,6 +66,7 @@ impl Drop for Capture {
         for step in node.steps.iter().filter(|step| matches!(step, Step::Await(..) | Step::Block(..))) {
             step.children().iter().for_each(|child| self.ledger().check_finished(child, "a parent's destructor"));
         }
+        meddle::call_back(Site::Destructor);
         node.record.dropped.fetch_add(1, Relaxed);
         if node.capture_panics {
             self.ledger().raise_in_destructor();

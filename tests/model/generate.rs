@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock};
 use vgjs::Priority;
 
 use crate::ledger::Record;
+use crate::meddle::Site;
 use crate::program::{Blocking, Fate, Node, Nodes, Program, Shape, Spawn, Step};
 
 /// SplitMix64, so that a seed means the same program everywhere.
@@ -41,7 +42,7 @@ struct Place {
     is_doomed: bool,
 }
 
-const STEP_KINDS: usize = 20;
+const STEP_KINDS: usize = 21;
 
 struct Maker {
     random: Random,
@@ -78,7 +79,22 @@ pub fn program(seed: u64) -> Program {
     let main = (0..=maker.random.below(3)).map(|_| maker.entry(use_current_thread)).collect();
     let guest = (0..maker.random.pick(&[0, 0, 1, 3])).map(|_| maker.entry(false)).collect();
     let Maker { has_panics, terminates, mut random, .. } = maker;
-    Program { seed, workers, use_current_thread, counts_memory: random.one_in(5), has_panics, terminates, main, guest }
+    let is_meddled = random.one_in(2);
+    let meddles: Vec<_> = Site::ALL.into_iter().filter(|_| is_meddled && random.one_in(2)).collect();
+    let counts_memory = meddles.contains(&Site::Allocator) || random.one_in(8);
+    let making_fails = has_panics && meddles.contains(&Site::Subscriber) && random.one_in(2);
+    Program {
+        seed,
+        workers,
+        use_current_thread,
+        counts_memory,
+        meddles,
+        making_fails,
+        has_panics,
+        terminates,
+        main,
+        guest,
+    }
 }
 
 impl Maker {
@@ -86,12 +102,13 @@ impl Maker {
     fn entry(&mut self, is_worker: bool) -> Step {
         let place = Place::default();
         self.budget += 4;
-        match self.random.below(8) {
+        match self.random.below(9) {
             0 | 1 => Step::Schedule(self.node(place)),
             2 | 3 => {
                 let then = self.random.pick(&[Fate::Detach, Fate::Wait, Fate::Wait]);
                 Step::Spawn(self.spawn(place, then, is_worker))
             }
+            4 => Step::Misuse { blocking: self.random.one_in(2) },
             _ => Step::Block(Blocking::BlockOn, self.nodes(place, 3)),
         }
     }
@@ -159,6 +176,7 @@ impl Maker {
                 Step::Block(Blocking::Join, (0..2).map(|_| self.node_of_kind(blocked, true, false)).collect())
             }
             10 if may_branch => Step::Block(Blocking::Scope, self.nodes(blocked, 6)),
+            20 => Step::Misuse { blocking: self.random.one_in(2) },
             _ if in_closure => return None,
             0 if may_branch => Step::Await(Shape::Tuple, self.nodes(place, 3)),
             11 if may_branch => {

@@ -15,9 +15,11 @@ use vgjs::prelude::*;
 
 use crate::capture::Capture;
 use crate::ledger::{Ledger, Output};
+use crate::meddle::{self, Site};
 use crate::program::{Blocking, Fate, Node, Nodes, Shape, Spawn, Step};
 use crate::run::World;
 use crate::serial::fold;
+use crate::wakers::with_meddling_waker;
 
 fn with_options<'a, T>(job: ScopedCoro<'a, T>, node: &Node) -> ScopedCoro<'a, T> {
     let job = node.thread.into_iter().fold(job, ScopedCoro::on_thread);
@@ -134,6 +136,11 @@ pub fn take_step(world: &Arc<World>, node: Option<&Arc<Node>>, step: &Step, valu
     match step {
         Step::Work(microseconds) => work(*microseconds),
         Step::Panic => ledger.raise(),
+        Step::Misuse { blocking } => {
+            let job = meddle::quietly(|| parallel(|| ()).on_thread(vgjs::MAX_THREADS));
+            let call = || if *blocking { runtime.block_on(job) } else { runtime.schedule(job) };
+            ledger.check(meddle::is_refused(node.is_some(), call), || "a misuse was not refused".into());
+        }
         Step::Terminate => vgjs::terminate(),
         Step::Resize(count) => vgjs::set_num_threads(*count).expect("the runtime is running"),
         Step::Schedule(child) => {
@@ -217,7 +224,14 @@ async fn coroutine(capture: Capture, slot: Option<&mut u64>) -> Output {
                 let (world, all) = (world.clone(), nodes.clone());
                 let mut generator = Generator::new(|co, first| generate(co, first, world, all));
                 for _ in nodes {
-                    value = generator.resume(value).await.expect("the generator yields once per node");
+                    // The body wakes the resumer, so a panic of the waker's would be the body's.
+                    let resume = generator.resume(value);
+                    let output = if Site::Waker.is_on() {
+                        with_meddling_waker(resume, false, ledger).await
+                    } else {
+                        resume.await
+                    };
+                    value = output.expect("the generator yields once per node");
                 }
                 if *drain {
                     let last = generator.resume(value).await;
@@ -245,7 +259,9 @@ async fn coroutine(capture: Capture, slot: Option<&mut u64>) -> Output {
                     work(microseconds);
                     handle.cancel();
                 }
-                check_handle(ledger, &spawn.node, handle.await);
+                let result =
+                    if Site::Waker.is_on() { with_meddling_waker(handle, true, ledger).await } else { handle.await };
+                check_handle(ledger, &spawn.node, result);
             }
             _ => value = take_step(world, Some(node), step, value),
         }
@@ -256,7 +272,8 @@ async fn coroutine(capture: Capture, slot: Option<&mut u64>) -> Output {
 
 /// An ordinary future, so the runtime does not see that it awaits a `Coro`.
 async fn polled(world: &Arc<World>, node: &Arc<Node>) {
-    let result = AssertUnwindSafe(owned(world, node)).catch_unwind().await;
+    let polling = async { with_meddling_waker(owned(world, node), true, &world.ledger).await };
+    let result = AssertUnwindSafe(polling).catch_unwind().await;
     world.ledger.check_result(node, result.map_err(Some));
 }
 

@@ -4,11 +4,12 @@
 
 use std::any::Any;
 use std::fmt;
-use std::panic::resume_unwind;
+use std::panic::{panic_any, resume_unwind};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicIsize, AtomicU32};
 use std::sync::{Arc, Mutex};
 
+use crate::meddle::{self, Site, Stray};
 use crate::program::{Node, Step};
 
 pub type Payload = Box<dyn Any + Send>;
@@ -47,7 +48,7 @@ pub struct Ledger {
 }
 
 /// The payload of a panic that the program asked for.
-struct Planned;
+pub struct Planned;
 
 impl Ledger {
     /// Notes a fault. A panic would be taken for the program's own.
@@ -57,9 +58,14 @@ impl Ledger {
         }
     }
 
-    pub fn raise(&self) -> ! {
+    /// The payload of a panic that somebody must see.
+    pub fn plan_panic(&self) -> Planned {
         self.panics.fetch_add(1, Relaxed);
-        resume_unwind(Box::new(Planned))
+        Planned
+    }
+
+    pub fn raise(&self) -> ! {
+        if Site::PanicHook.is_on() { panic_any(self.plan_panic()) } else { resume_unwind(Box::new(self.plan_panic())) }
     }
 
     /// A second panic would abort the process.
@@ -72,7 +78,7 @@ impl Ledger {
     pub fn caught(&self, payload: Payload) {
         if payload.is::<Planned>() {
             self.panics.fetch_sub(1, Relaxed);
-        } else {
+        } else if !payload.is::<Stray>() {
             let text = payload.downcast_ref::<String>().map(String::as_str).or(payload.downcast_ref().copied());
             self.check(false, || format!("an unplanned panic: {text:?}"));
         }
@@ -127,6 +133,7 @@ impl Output {
 impl Drop for Output {
     fn drop(&mut self) {
         self.ledger.outputs.fetch_sub(1, Relaxed);
+        meddle::call_back(Site::Destructor);
         if self.panics {
             self.ledger.raise_in_destructor();
         }

@@ -6,12 +6,16 @@
 //! | `VGJS_MODEL_SEED=N` | runs only that program, again and again: a seed does not fix the schedule |
 
 mod capture;
+mod errands;
 mod generate;
 mod jobs;
 mod ledger;
+mod meddle;
 mod program;
 mod run;
 mod serial;
+mod subscriber;
+mod wakers;
 
 use std::io::{Write, stderr};
 use std::sync::Arc;

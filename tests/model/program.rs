@@ -6,6 +6,7 @@ use std::sync::{Arc, OnceLock};
 use vgjs::Priority;
 
 use crate::ledger::Record;
+use crate::meddle::Site;
 use crate::serial::Expected;
 
 /// One job.
@@ -30,6 +31,10 @@ pub enum Step {
     /// Takes about this many microseconds, so that other workers steal.
     Work(u64),
     Panic,
+    /// Asks for a worker that does not exist, and catches the panic.
+    Misuse {
+        blocking: bool,
+    },
     Terminate,
     Resize(usize),
     Schedule(Arc<Node>),
@@ -105,6 +110,10 @@ pub struct Program {
     pub has_panics: bool,
     /// Whether any step may call `terminate`. If so the runtime ends by `wait_for_termination`.
     pub terminates: bool,
+    /// Where the user's code calls back into vgjs and, with `has_panics`, panics.
+    pub meddles: Vec<Site>,
+    /// The subscriber may panic whenever a job is made, so any step may fail.
+    pub making_fails: bool,
     /// What the building thread does, and what another thread does meanwhile.
     pub main: Vec<Step>,
     pub guest: Vec<Step>,

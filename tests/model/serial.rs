@@ -67,13 +67,19 @@ pub fn fold(value: u64, child: u64) -> u64 {
 
 /// Sets what is expected of each node. Returns whether the runtime's end raises a panic.
 pub fn predict(program: &Program) -> When {
-    let model = Model { has_panics: program.has_panics, terminates: program.terminates };
+    let model = Model { has_panics: program.has_panics, terminates: program.terminates, making: making_fails(program) };
     let entries = program.main.iter().chain(&program.guest);
     entries.map(|step| model.step(step, Always, false).later).fold(Never, When::bitor)
 }
 
+/// Whether making a job panics.
+pub fn making_fails(program: &Program) -> When {
+    Maybe & When::of(program.making_fails)
+}
+
 #[derive(Clone, Copy)]
 struct Model {
+    making: When,
     has_panics: bool,
     /// Whether the runtime may be terminated while the node runs.
     terminates: bool,
@@ -90,8 +96,8 @@ impl Model {
     fn node(mut self, node: &Node, reached: When, may_be_cancelled: bool, unread: bool) -> When {
         // What may be cancelled may be left behind, to run into the runtime's end.
         self.terminates |= may_be_cancelled;
-        let starts = if may_be_cancelled { reached & Maybe } else { reached };
-        let (mut alive, mut pending) = (Always, Never);
+        let starts = if may_be_cancelled { reached & Maybe } else { reached & !self.making };
+        let (mut alive, mut pending) = (!self.making, Never);
         let is_continuation = |step: &&Step| matches!(step, Step::Continuation(_));
         for step in node.steps.iter().filter(|step| !is_continuation(step)) {
             let panics = self.step(step, starts & alive, may_be_cancelled);
@@ -110,8 +116,8 @@ impl Model {
             fails = fails | self.node(next, starts & !fails, may_be_cancelled || self.terminates, true);
         }
         fails = fails | output_panics;
-        if may_be_cancelled {
-            // Cancelling can forestall any panic, and can cause one by dropping things.
+        if may_be_cancelled || self.making == Maybe {
+            // Cancelling, or a job that cannot be made, can forestall any panic, and can cause one by dropping things.
             fails = Maybe & When::of(self.has_panics);
         }
         let awaited =
@@ -130,7 +136,9 @@ impl Model {
         let now = match step {
             Step::Schedule(_) => return Panics { now: Never, later: all(is_loose, true) },
             // The panic goes to the handle, unless that is dropped because its reader is cancelled.
-            Step::ScheduleAndRead(_) => return Panics { now: Never, later: all(is_loose, false) & When::of(is_loose) },
+            Step::ScheduleAndRead(_) => {
+                return Panics { now: Never, later: all(is_loose, false) & (When::of(is_loose) | self.making) };
+            }
             Step::Panic => Always,
             Step::Loops { panic_at, .. } => When::of(panic_at.is_some()),
             Step::Await(..) => all(may_be_cancelled, false),
