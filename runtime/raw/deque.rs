@@ -27,6 +27,7 @@ use crossbeam_utils::CachePadded;
 use super::entry::Entry;
 use super::job::Header;
 use super::offer::Offer;
+use super::panic::AbortOnUnwind;
 use crate::pool::{Priority, Shelf, position_from_ends};
 use crate::sys::fence::AsymmetricFence;
 use crate::sys::sync::Lock;
@@ -189,6 +190,7 @@ impl Deque {
     #[cold]
     #[inline(never)]
     fn pop_locked(&self, last: usize, expected: Option<Entry>, published: impl FnOnce()) -> Option<Entry> {
+        let guard = AbortOnUnwind;
         let mut public = self.thieves.public.lock();
         let entry = (public.top <= last).then(|| public.get(last)).filter(|&it| expected.is_none_or(|e| e == it));
         let left = last + 1 - public.top - usize::from(entry.is_some());
@@ -199,6 +201,7 @@ impl Deque {
         if was_empty && left > 0 {
             published();
         }
+        guard.disarm();
         entry
     }
 

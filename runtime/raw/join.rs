@@ -53,7 +53,7 @@ fn join_closures<RA, RB: Send, B: FnOnce() -> RB + Send>(
     // SAFETY: nothing below returns or unwinds before the job has been taken back or has finished.
     let second = unsafe { Body::<AsClosure, B>::write(memory.as_mut_ptr(), b, VISIBLE | CLOSURE) };
     second.adopt(Some(parent), parent.tree());
-    let guard = AbortOnUnwind;
+    // No guard here, where it would cost registers. The calls that could unwind are cold, and have their own.
     worker.push(Entry::single(second));
 
     worker.job.set(Some(parent));
@@ -64,7 +64,6 @@ fn join_closures<RA, RB: Send, B: FnOnce() -> RB + Send>(
             let b = catch_unwind(AssertUnwindSafe(unsafe { payload::<B>(second).read() }));
             worker.job.set(Some(running));
             worker.count_jobs(2);
-            guard.disarm();
             match b {
                 Ok(b) if parent.extra().is_none() => (a, b),
                 b => {
@@ -76,7 +75,6 @@ fn join_closures<RA, RB: Send, B: FnOnce() -> RB + Send>(
         first => {
             worker.job.set(Some(running));
             worker.count_jobs(1);
-            guard.disarm();
             let (a, panic) = split(first);
             let panic = rejoin(worker, &blocker, panic, Some(second));
             // SAFETY: the job has finished, so it has an output unless it is empty.

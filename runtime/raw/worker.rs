@@ -13,6 +13,7 @@ use crossbeam_utils::CachePadded;
 use super::deque::Deque;
 use super::entry::Entry;
 use super::job::Job;
+use super::panic::AbortOnUnwind;
 use super::shared::Shared;
 use super::shutdown::RootCounts;
 use super::steal::Sight;
@@ -277,9 +278,11 @@ impl Worker {
     #[cold]
     #[inline(never)]
     pub(super) fn publish(&self) {
+        let guard = AbortOnUnwind;
         // SAFETY: this is the owner.
         unsafe { self.deque.publish() };
         self.announce_deque();
+        guard.disarm();
     }
 
     #[inline]
