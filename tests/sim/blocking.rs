@@ -35,12 +35,14 @@ fn runtimes_that_block_on_each_other_end() {
 
 #[test]
 fn waiting_on_handles_in_random_order_takes_linear_time() {
-    fn each(count: usize) -> Duration {
+    /// Seconds a handle. It gives up after 20 ms, since quadratic time takes long to simulate.
+    fn each(count: usize) -> f64 {
         let mut handles: Vec<_> = (0..count).map(|index| (index, spawn(move || index))).collect();
         handles.sort_by_key(|&(index, _)| (index as u64).wrapping_mul(0x9E37_79B9_7F4A_7C15).rotate_left(17));
         let start = sim::now();
-        handles.into_iter().for_each(|(index, handle)| assert_eq!(handle.wait().unwrap(), index));
-        (sim::now() - start) * 1000 / count as u32
+        let in_time = handles.into_iter().take_while(|_| sim::now() - start < ms(20));
+        let waited = in_time.map(|(index, handle)| assert_eq!(handle.wait().unwrap(), index)).count();
+        (sim::now() - start).as_secs_f64() / waited as f64
     }
     judge_with_seeds(1, ONE_OR_MORE, &[()], |workers, ()| {
         // The other workers would run the jobs before they are waited for.
@@ -48,40 +50,58 @@ fn waiting_on_handles_in_random_order_takes_linear_time() {
         let release = hold(&runtime, 1..workers);
         let [few, many] = [4_000, 40_000].map(|count| runtime.block_on(move || each(count)));
         release.set();
-        [at_most("the time a handle of 40,000 over that of 4,000", many.div_duration_f64(few), LINEAR)]
+        [at_most("the time a handle of 40,000 over that of 4,000", many / few, LINEAR)]
     });
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Unrelated {
+    Spawned,
+    Background,
+    FromOutside,
+}
+
+/// The time of a frame of blocking calls beside `count` unrelated jobs, over that beside a thousand.
+fn beside(workers: usize, (unrelated, count): (Unrelated, usize)) -> [Figure; 1] {
+    /// One call finds no work of its own for long enough to sleep, and the other must find its own among the rest.
+    fn frames() -> Duration {
+        let start = sim::now();
+        for _ in 0..2 {
+            block_on((timer(us(200)), || sim::work(us(5))));
+            spawn(|| sim::work(us(5))).wait().unwrap();
+        }
+        sim::now() - start
+    }
+    fn queue(unrelated: Unrelated, count: usize, ran: &'static Events) {
+        let (jobs, runtime) = ((0..count).map(move |_| move || ran.note()), Handle::current());
+        match unrelated {
+            Unrelated::Spawned => jobs.for_each(|job| drop(spawn(job))),
+            Unrelated::Background => jobs.for_each(|job| drop(spawn(job.with_priority(Priority::Background)))),
+            Unrelated::FromOutside => sim::spawn(move || jobs.for_each(|job| drop(runtime.spawn(job)))).join().unwrap(),
+        }
+    }
+    // The other workers would run the unrelated jobs.
+    let (runtime, ran) = (with_caller(workers), shared::<Events>());
+    let release = hold(&runtime, 1..workers);
+    let [few, many] = runtime.block_on(|| {
+        let times = [1_000, count - 1_000].map(|more| (queue(unrelated, more, ran), frames()).1);
+        assert_eq!(ran.count(), 0, "a blocked job ran a stranger");
+        times
+    });
+    // Draining them on two workers takes less real time than on all.
+    runtime.set_num_threads(workers.min(2)).unwrap();
+    release.set();
+    // The delay of a wake varies by a few percent of a frame.
+    [at_most("a frame over one beside a thousand", many.div_duration_f64(few), 1.1)]
+}
+
+#[test]
+fn blocking_takes_no_longer_beside_many_unrelated_jobs() {
+    let kinds = [Unrelated::Spawned, Unrelated::Background, Unrelated::FromOutside];
+    judge_with_seeds(1, ONE_OR_MORE, &pairs(&kinds, &[100_000]), beside);
 }
 
 #[test]
 fn blocking_takes_no_longer_beside_a_million_unrelated_jobs() {
-    /// Each call finds no work of its own, or must find its own among the rest.
-    fn frames() -> Duration {
-        let start = sim::now();
-        for _ in 0..5 {
-            block_on((timer(us(20)), || sim::work(us(5))));
-            spawn(|| sim::work(us(5))).wait().unwrap();
-        }
-        (sim::now() - start) / 5
-    }
-    #[vgjs::coro(local)]
-    async fn body() -> [Duration; 2] {
-        let ran = shared::<Events>();
-        let times = [1_000, 999_000].map(|more| {
-            (0..more).for_each(|_| drop(spawn(|| ran.note())));
-            frames()
-        });
-        assert_eq!(ran.count(), 0, "a blocked job ran a stranger");
-        // One worker drains them in the least real time.
-        while ran.count() < 1_000_000 {
-            timer(ms(100)).await;
-        }
-        times
-    }
-    judge_with_seeds(1, ONE_OR_MORE, &[()], |workers, ()| {
-        let runtime = with_caller(workers);
-        let release = hold(&runtime, 1..workers);
-        let [few, many] = runtime.block_on(body());
-        release.set();
-        [at_most("a frame beside a million over one beside a thousand", many.div_duration_f64(few), LINEAR)]
-    });
+    judge_with_seeds(1, &[2], &[(Unrelated::Spawned, 1_000_000)], beside);
 }

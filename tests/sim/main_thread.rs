@@ -95,9 +95,7 @@ fn worker_0_starts_background_work_that_its_body_waits_for_directly() {
     }
     judge(ONE_OR_MORE, &pairs(BATCHES, &["wait", "await"]), |workers, (way, call)| {
         let runtime = with_caller(workers);
-        let release = hold(&runtime, 1..workers);
-        // So that a body which is stuck gives a figure.
-        sim::spawn(|| (sim::sleep(ms(500)), release.set()));
+        hold(&runtime, 1..workers).set_after(ms(500));
         [at_most("1 ms of work", runtime.block_on(body(way, call == "wait")), us(1100))]
     });
 }

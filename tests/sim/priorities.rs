@@ -211,6 +211,7 @@ fn awaiting_a_queued_background_job_is_as_quick_as_waiting_for_it() {
         let runtime = if place == "in a pool" { pool(workers) } else { with_caller(workers) };
         let load = Load::new(Endless::AwaitsClosures, us(500));
         let _load = load.spawn(&runtime, workers - 1, Normal);
+        load.stop.set_after(ms(300));
         let time = runtime.block_on(waiter(queued, waits, load.stop));
         load.stop.set();
         [at_most("the wait", time, us(100))]
@@ -225,6 +226,7 @@ fn waiting_lends_priority_to_the_whole_tree() {
         let start = || runtime.spawn(batch(way, 8 * workers, |_| sim::work(ITEM)).with_priority(Background));
         let early = (state == "started").then(|| (start(), sim::sleep(us(500))).0);
         let _load = load.spawn(&runtime, workers, Normal);
+        load.stop.set_after(ms(100));
         let time = runtime.block_on(wait_for(early.unwrap_or_else(start), waits).with_priority(High));
         load.stop.set();
         // As at High: eight items a worker, a boundary for the others to give way, and an uneven end.

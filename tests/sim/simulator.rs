@@ -81,6 +81,19 @@ fn a_wake_costs_the_caller_and_delays_the_sleeper() {
 }
 
 #[test]
+fn the_process_wide_fence_costs_the_caller_and_every_running_core() {
+    let costs = Costs { fence_call: 5000.0, fence_interrupt: 3000.0, transfer: 100.0, ..Costs::FAR };
+    let (call, ends) = Sim { costs, ..Sim::new(5, 1) }.run(|| {
+        let threads =
+            [sim::work, sim::work, sim::work, sim::sleep].map(|pass| sim::spawn(move || (pass(ms(2)), sim::now()).1));
+        sim::work(ms(1));
+        sim::fence_all_threads();
+        (sim::now() - ms(1), threads.map(|thread| thread.join().unwrap()))
+    });
+    assert_eq!((call, ends), (Duration::from_nanos(5200), [us(2003), us(2003), us(2003), us(2000)]));
+}
+
+#[test]
 fn contenders_queue_for_a_line_and_the_profile_names_it() {
     const THREADS: usize = 16;
     const JOBS: usize = 100;

@@ -175,6 +175,11 @@ impl Flag {
         self.0.load(Relaxed)
     }
 
+    /// Sets it later, so that a scenario which is stuck until then gives a figure.
+    pub fn set_after(&'static self, time: Duration) {
+        sim::spawn(move || (sim::sleep(time), self.set()));
+    }
+
     /// Works, unless the flag is set: so a load that is no longer needed ends at once.
     pub fn work(&self, cost: Duration) {
         if !self.is_set() {

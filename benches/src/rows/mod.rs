@@ -13,6 +13,7 @@ mod phases;
 mod scale;
 mod tasks;
 mod trees;
+mod waking;
 
 use crate::row::{Row, Table};
 
@@ -33,6 +34,7 @@ pub fn all() -> Vec<Table> {
         "Recursion as coroutines": fib::coroutine_rows, trees::rows;
         "Recursion that blocks or borrows": fib::blocking_rows, in_place::rows;
         "Work that must not be hidden": latency::rows;
+        "Waking a pool that sleeps": waking::rows;
         "Flat batches of empty jobs": batches::flat_rows;
         "Frames": frames::rows, game::rows;
         "Batches, by job size": batches::efficiency_rows;

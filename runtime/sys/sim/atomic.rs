@@ -73,7 +73,7 @@ impl Machine {
     /// Begins an access. True if that is all: it hits, is not locked, and no other thread comes first.
     #[inline(always)]
     fn try_hit(&mut self, address: usize, access: Access, place: Place) -> bool {
-        self.charge_instructions(Kind::Code, cost(self.sim.costs.access));
+        self.charge_instructions(Kind::Code, self.access_cost);
         self.core().accesses.last_place = Some(place);
         let (me, line) = (self.me(), *self.lines.at(address));
         let hits = if access == Access::Load {

@@ -124,6 +124,9 @@ pub(super) struct Machine {
     pub(super) sim: Sim,
     cores: Box<[Core; MAX_THREADS]>,
     pub(super) current: usize,
+    /// `current` as a set, and the commonest cost, which every access needs.
+    me: Threads,
+    pub(super) access_cost: Time,
     /// Every thread that will go on by itself, except the current one.
     timeline: Timeline,
     /// The current thread runs until its clock passes this.
@@ -145,9 +148,11 @@ impl Machine {
     pub(super) fn run(sim: Sim, main: Body) -> Result<(), Failure> {
         let mut machine = Self {
             random: sim.seed,
+            access_cost: cost(sim.costs.access),
             sim,
             cores: Box::new(std::array::from_fn(|_| Core::default())),
             current: 0,
+            me: 1,
             timeline: Timeline::new(),
             horizon: 0,
             steps: 0,
@@ -185,7 +190,7 @@ impl Machine {
     fn begin_turn(&mut self) -> Result<Coroutine<(), (), ()>, Cause> {
         let (thread, time) = self.timeline.first().ok_or(Cause::Deadlock)?;
         let limit = picos(self.sim.time_limit).min(END_OF_TIME - 1);
-        self.current = thread;
+        (self.current, self.me) = (thread, 1 << thread);
         self.wait_out(thread, time);
         if time > limit {
             return Err(Cause::TimeLimit);
@@ -258,7 +263,7 @@ impl Machine {
     /// The current thread, as a set.
     #[inline(always)]
     pub(super) fn me(&self) -> Threads {
-        1 << (self.current % MAX_THREADS)
+        self.me
     }
 
     #[inline(always)]

@@ -165,7 +165,7 @@ pub fn heap_bytes() -> isize {
     with(|machine| machine.heap.live_bytes)
 }
 
-/// The process-wide fence.
-pub(crate) fn fence_all_threads() {
+/// Charges for the process-wide fence.
+pub fn fence_all_threads() {
     step(Machine::fence_all_threads);
 }
