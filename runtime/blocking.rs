@@ -1,13 +1,11 @@
 //! Parallel work in code that is not async.
 //!
 //! These calls block their thread. A worker runs what the call waits for meanwhile, and never an
-//! unrelated job, so it is safe to hold a lock across one. Their children are never cancelled.
-
-use std::fmt;
+//! unrelated job, so it is safe to hold a lock across one. Their children always run, though
+//! [`is_cancelled`](crate::is_cancelled) tells them if the job that blocks has been cancelled.
 
 pub use crate::raw::Scope;
-use crate::raw::{self, current};
-use crate::{Children, GivesNothing};
+use crate::{Children, raw};
 
 /// Runs `a` and `b`, in parallel if a worker is free, and gives both values. They may borrow.
 ///
@@ -47,20 +45,5 @@ pub fn join<MA, MB, A: Children<MA>, B: Children<MB>>(a: A, b: B) -> (A::Output,
 /// With the panic of `body`, or else the first of a child, once all have finished.
 #[track_caller]
 pub fn scope<'env, R>(body: impl for<'scope> FnOnce(&'scope Scope<'scope, 'env>) -> R) -> R {
-    current::runtime().scope(body)
-}
-
-impl<'scope> Scope<'scope, '_> {
-    /// Starts `children`, which must [give nothing](GivesNothing). They may spawn more on the same scope.
-    #[inline]
-    #[track_caller]
-    pub fn spawn<M: GivesNothing, C: Children<M, Output: 'scope> + 'scope>(&self, children: C) {
-        self.raw.spawn(children);
-    }
-}
-
-impl fmt::Debug for Scope<'_, '_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Scope").finish_non_exhaustive()
-    }
+    raw::scope(None, body)
 }

@@ -5,8 +5,9 @@ use std::any::Any;
 use std::fmt;
 use std::sync::Arc;
 
-use crate::raw::panic::PanicSink;
-use crate::raw::{Config, Shared, current};
+use crate::config::Config;
+use crate::raw::{Registry, current};
+use crate::sys::unwind::PanicSink;
 use crate::{BuildError, Handle, Runtime};
 
 /// Configures a [`Runtime`].
@@ -30,6 +31,18 @@ impl Builder {
     /// The default is `VGJS_NUM_THREADS`, or else the number of CPUs that the process may use.
     pub fn num_threads(mut self, count: usize) -> Self {
         self.0.num_threads = Some(count);
+        self
+    }
+
+    /// How many workers [`Background`](crate::Priority::Background) work may have while more urgent work has run in
+    /// the last 50 ms. The default is a quarter of them. It has at least one, and never has worker 0 if there are others.
+    ///
+    /// ```
+    /// let runtime = vgjs::Runtime::builder().num_threads(8).background_workers(4).build()?;
+    /// # Ok::<(), vgjs::BuildError>(())
+    /// ```
+    pub fn background_workers(mut self, count: usize) -> Self {
+        self.0.background_workers = Some(count);
         self
     }
 
@@ -103,7 +116,7 @@ impl Builder {
     /// # Errors
     /// If the number of workers is impossible, or a thread cannot be started. No thread is left behind.
     pub fn build(self) -> Result<Runtime, BuildError> {
-        Shared::start(self.0).map(Handle).map(Runtime::owning)
+        Registry::start(self.0).map(Handle).map(Runtime::owning)
     }
 
     /// Starts the runtime as the global one, which the free functions use outside any other.

@@ -19,12 +19,13 @@ pub fn current_thread_index() -> Option<usize> {
 /// How many workers the calling worker's runtime has, or else the global one. Retired ones do not count.
 #[inline]
 pub fn current_num_threads() -> usize {
-    current::runtime().num_threads()
+    current::with_runtime(|runtime| runtime.num_threads())
 }
 
 /// Whether the running job has been cancelled, so that a long closure can stop early. False outside a job.
 ///
-/// In a [`Generator`](crate::Generator) it may also be true once the job that resumes it has been cancelled.
+/// It is also true under a blocking call of a job that has been cancelled, and it may be in a
+/// [`Generator`](crate::Generator) that such a job resumes.
 ///
 /// ```
 /// let search = vgjs::spawn(|| while !vgjs::is_cancelled() {});

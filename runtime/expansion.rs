@@ -13,9 +13,9 @@ use std::task::{Context, Poll};
 
 pub use vgjs_macros::body;
 
-pub use crate::raw::Token;
-use crate::raw::{Children, LocalChildren, Wait};
-use crate::{Coro, JoinHandle, LocalCoro, Runtime, ScopedCoro};
+pub use crate::raw::AwaitToken as Token;
+use crate::raw::{Boundary, Children, JoinChildren, LocalChildren, current};
+use crate::{Coro, JoinHandle, LocalCoro, Resume, Runtime, ScopedCoro, Yield};
 
 #[inline(always)]
 pub fn owned<T: Send + 'static>(body: impl Future<Output = T> + Send + 'static) -> Coro<T> {
@@ -29,11 +29,11 @@ pub fn scoped<'a, T: Send>(body: impl Future<Output = T> + Send + 'a) -> ScopedC
 
 #[inline(always)]
 pub fn local<'a, T>(body: impl Future<Output = T> + 'a) -> LocalCoro<'a, T> {
-    LocalCoro::named(body)
+    LocalCoro::future(body, true)
 }
 
 pub struct Pick<T>(pub T);
-/// To be polled in place.
+/// To be polled inline.
 pub struct Plain<F>(F);
 /// To be forked.
 pub struct Forked<C>(C);
@@ -52,7 +52,31 @@ impl<'a, T> Pick<ScopedCoro<'a, T>> {
     }
 }
 
-/// A handle that the body awaits and nothing else, so its job can run in place.
+/// A step of a generator. A resume is a boundary by itself, and a yield must not suspend for anything else.
+pub struct Stepped<F>(F);
+
+impl<'a, In, Out> Pick<Resume<'a, In, Out>> {
+    #[inline(always)]
+    pub fn __vgjs_coroutine(self) -> Stepped<Resume<'a, In, Out>> {
+        Stepped(self.0)
+    }
+}
+
+impl<'a, In, Out> Pick<Yield<'a, In, Out>> {
+    #[inline(always)]
+    pub fn __vgjs_coroutine(self) -> Stepped<Yield<'a, In, Out>> {
+        Stepped(self.0)
+    }
+}
+
+impl<F> Stepped<F> {
+    #[inline(always)]
+    pub fn __vgjs_awaited(self) -> Self {
+        self
+    }
+}
+
+/// A handle that the body awaits and nothing else, so its job can run inline, and gets the body's priority.
 pub struct Joined<T>(JoinHandle<T>);
 
 impl<T> Pick<JoinHandle<T>> {
@@ -121,16 +145,42 @@ mod sealed {
 use sealed::{Awaited, LocalBody, SendBody};
 
 impl<F: IntoFuture, Body> Awaited<'_, (), Body> for Plain<F> {
-    type Future = F::IntoFuture;
+    type Future = AtBoundary<F::IntoFuture>;
 
     #[inline(always)]
-    fn start(self, _: Token) -> F::IntoFuture {
-        self.0.into_future()
+    fn start(self, _: Token) -> Self::Future {
+        AtBoundary { future: self.0.into_future() }
+    }
+}
+
+impl<F: Future, Body> Awaited<'_, (), Body> for Stepped<F> {
+    type Future = F;
+
+    #[inline(always)]
+    fn start(self, _: Token) -> F {
+        self.0
+    }
+}
+
+pin_project_lite::pin_project! {
+    /// Lets the body be cancelled, or give way to other work, even if the future is always ready.
+    pub struct AtBoundary<F> {
+        #[pin]
+        future: F,
+    }
+}
+
+impl<F: Future> Future for AtBoundary<F> {
+    type Output = F::Output;
+
+    #[inline(always)]
+    fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<F::Output> {
+        if current::await_boundary() == Boundary::GiveWay { Poll::Pending } else { self.project().future.poll(context) }
     }
 }
 
 impl<'a, M, C: Children<M> + 'a> Awaited<'a, M, SendBody> for Forked<C> {
-    type Future = Wait<'a, C::Parts>;
+    type Future = JoinChildren<'a, C::Parts>;
 
     #[inline(always)]
     fn start(self, token: Token) -> Self::Future {
@@ -139,11 +189,11 @@ impl<'a, M, C: Children<M> + 'a> Awaited<'a, M, SendBody> for Forked<C> {
 }
 
 impl<'a, M, C: LocalChildren<M> + 'a> Awaited<'a, M, LocalBody> for Forked<C> {
-    type Future = Wait<'a, C::Parts>;
+    type Future = JoinChildren<'a, C::Parts, *mut ()>;
 
     #[inline(always)]
     fn start(self, token: Token) -> Self::Future {
-        token.wait(self.0)
+        token.wait_local(self.0)
     }
 }
 
@@ -176,7 +226,7 @@ fn builder(num_threads: Option<usize>) -> crate::Builder {
 #[track_caller]
 fn run<'a, T>(runtime: Result<Runtime, crate::BuildError>, body: impl FnOnce() -> LocalCoro<'a, T>) -> T {
     match runtime {
-        Ok(runtime) => runtime.block_on(body().vital()),
+        Ok(runtime) => runtime.block_on(body().terminating_on_panic()),
         Err(error) => panic!("the vgjs runtime cannot start: {error}"),
     }
 }

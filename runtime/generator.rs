@@ -1,6 +1,7 @@
 //! A coroutine that is made once and resumed many times.
 
 use std::fmt;
+use std::marker::PhantomData;
 use std::pin::Pin;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::task::{Context, Poll, Waker, ready};
@@ -8,9 +9,8 @@ use std::task::{Context, Poll, Waker, ready};
 use futures_core::{FusedStream, Stream};
 use pin_project_lite::pin_project;
 
-use crate::children::output_or_panic;
-use crate::raw::Failure;
-use crate::raw::fiber::{self, Detour, Fiber};
+use crate::raw::generator::{self, RawGenerator, ResumeOutcome};
+use crate::raw::{Failure, output_or_panic};
 use crate::sys::sync::lock_std;
 use crate::{Children, ScopedCoro, parallel};
 
@@ -44,29 +44,26 @@ impl<T> Mailbox<T> {
     }
 }
 
-/// How values pass when the body is not being resumed in place. Either end may outlive the other.
-struct Channel<In, Out> {
+/// How values pass when the body is not being resumed inline. Either end may outlive the other.
+struct Mailboxes<In, Out> {
     inputs: Mailbox<In>,
     outputs: Mailbox<Out>,
 }
 
-impl<In, Out> fiber::Channel for Channel<In, Out> {
-    type In = In;
-    type Out = Out;
-}
+type Channel<In, Out> = generator::Channel<In, Out, Mailboxes<In, Out>>;
 
 type Start<In, Out> = Box<dyn FnOnce(Yielder<In, Out>, In) -> ScopedCoro<'static, ()> + Send>;
 
 enum Body<In, Out> {
     /// The mutex makes the generator `Sync`.
     Unstarted(Mutex<Start<In, Out>>),
-    Started(Fiber),
+    Started(RawGenerator),
     Finished,
     /// Its runtime was terminated.
     Cancelled,
 }
 
-/// A fiber: a coroutine that is made once, and takes an `In` and gives an `Out` each time it is resumed.
+/// A coroutine that is made once, and takes an `In` and gives an `Out` each time it is resumed.
 ///
 /// It never runs ahead of its resumer, and may await children between yields. A panic in it reaches
 /// whoever resumed it. Dropping it drops its body where that waits: at once, or on a worker soon after
@@ -107,7 +104,10 @@ impl<In: Send + 'static, Out: Send + 'static> Generator<In, Out> {
     {
         Self {
             body: Body::Unstarted(Mutex::new(Box::new(|co, first| parallel(body(co, first))))),
-            channel: Arc::new(Channel { inputs: Mailbox::new(), outputs: Mailbox::new() }),
+            channel: Arc::new(generator::Channel(
+                Mailboxes { inputs: Mailbox::new(), outputs: Mailbox::new() },
+                PhantomData,
+            )),
             owes_output: false,
         }
     }
@@ -129,19 +129,19 @@ impl<In, Out> Generator<In, Out> {
     /// Passes on `input`, if there is one, and collects the answer.
     #[inline(always)]
     fn poll_output(&mut self, input: &mut Option<In>, context: &Context<'_>) -> Poll<Option<Out>> {
-        if let Body::Started(fiber) = &mut self.body
-            && let Some(output) = fiber.resume_quickly(&*self.channel, input)
+        if let Body::Started(body) = &mut self.body
+            && let Some(output) = body.resume_fast(&*self.channel, input)
         {
             return Poll::Ready(Some(output));
         }
-        self.poll_output_slowly(input, context.waker())
+        self.poll_output_slow(input, context.waker())
     }
 
     #[cold]
-    fn poll_output_slowly(&mut self, input: &mut Option<In>, waker: &Waker) -> Poll<Option<Out>> {
+    fn poll_output_slow(&mut self, input: &mut Option<In>, waker: &Waker) -> Poll<Option<Out>> {
         if self.owes_output && input.is_some() {
             // An earlier resume was dropped before its answer came.
-            drop(ready!(self.poll_output_slowly(&mut None, waker)));
+            drop(ready!(self.poll_output_slow(&mut None, waker)));
         }
         if let Body::Unstarted(_) = self.body
             && let (Body::Unstarted(start), Some(first)) =
@@ -149,26 +149,26 @@ impl<In, Out> Generator<In, Out> {
         {
             let start = start.into_inner().unwrap_or_else(PoisonError::into_inner);
             let co = Yielder { channel: self.channel.clone(), awaits_input: false };
-            self.body = Body::Started(Fiber::new(start(co, first).into_raw()));
+            self.body = Body::Started(RawGenerator::new(start(co, first)));
         }
-        let fiber = match &mut self.body {
-            Body::Started(fiber) => fiber,
+        let body = match &mut self.body {
+            Body::Started(body) => body,
             Body::Cancelled => return output_or_panic(Err(Failure::Cancelled), waker),
             _ => return Poll::Ready(None),
         };
-        let output = match fiber.resume(&*self.channel, input, waker) {
-            Ok(output) => Poll::Ready(Some(output)),
-            Err(Detour::Later) => {
+        let output = match body.resume(&*self.channel, input, waker) {
+            ResumeOutcome::Yielded(output) => Poll::Ready(Some(output)),
+            ResumeOutcome::Later => {
                 waker.wake_by_ref();
                 Poll::Pending
             }
-            Err(Detour::Launched) => {
+            ResumeOutcome::Spawned => {
                 // Noted first, in case a waker panics below.
                 self.owes_output = true;
-                input.take().into_iter().for_each(|input| self.channel.inputs.send(input));
-                match self.channel.outputs.receive(waker) {
+                input.take().into_iter().for_each(|input| self.channel.0.inputs.send(input));
+                match self.channel.0.outputs.receive(waker) {
                     Poll::Ready(output) => Poll::Ready(Some(output)),
-                    Poll::Pending => match fiber.poll_end(waker) {
+                    Poll::Pending => match body.poll_end(waker) {
                         Poll::Ready(result) => {
                             self.body = if matches!(result, Err(Failure::Cancelled)) {
                                 Body::Cancelled
@@ -236,10 +236,10 @@ impl<In, Out> Yielder<In, Out> {
     }
 
     #[cold]
-    fn poll_slowly(&mut self, output: &mut Option<Out>, waker: &Waker) -> Poll<In> {
+    fn poll_slow(&mut self, output: &mut Option<Out>, waker: &Waker) -> Poll<In> {
         loop {
             if self.awaits_input {
-                let input = ready!(self.channel.inputs.receive(waker));
+                let input = ready!(self.channel.0.inputs.receive(waker));
                 self.awaits_input = false;
                 // With an output still to send, that input answered a yield that was dropped.
                 if output.is_none() {
@@ -247,7 +247,7 @@ impl<In, Out> Yielder<In, Out> {
                 }
             }
             self.awaits_input = true;
-            self.channel.outputs.send(output.take().expect("a yield was polled after it had finished"));
+            self.channel.0.outputs.send(output.take().expect("a yield was polled after it had finished"));
         }
     }
 }
@@ -268,7 +268,7 @@ impl<In, Out> Future for Yield<'_, In, Out> {
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<In> {
         let this = self.project();
         let Yielder { channel, awaits_input } = this.yielder;
-        let exchanged = fiber::with_handoff(&**channel, context.waker(), |input, output| {
+        let exchanged = generator::with_handoff(&**channel, context.waker(), |input, output| {
             match (*awaits_input, this.output.is_some()) {
                 (false, true) => {
                     *awaits_input = true;
@@ -279,7 +279,7 @@ impl<In, Out> Future for Yield<'_, In, Out> {
                 _ => None,
             }
         });
-        exchanged.flatten().unwrap_or_else(|| this.yielder.poll_slowly(this.output, context.waker()))
+        exchanged.flatten().unwrap_or_else(|| this.yielder.poll_slow(this.output, context.waker()))
     }
 }
 

@@ -6,7 +6,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 use std::sync::{Mutex, MutexGuard, OnceLock};
 
-use crate::raw::Options;
+use crate::options::Options;
 use crate::sys::slow_path;
 use crate::sys::sync::atomic::AtomicU32;
 use crate::sys::sync::lock_std;
@@ -201,7 +201,7 @@ impl<C: Sync> Graph<C> {
     /// whoever awaits this. The graph can run again.
     #[track_caller]
     pub fn run<'a>(&'a self, context: &'a C) -> ScopedCoro<'a, ()> {
-        self.run_all(context).grouped()
+        self.run_all(context).transparent()
     }
 
     #[crate::coro]
@@ -210,7 +210,7 @@ impl<C: Sync> Graph<C> {
         waiting.clear();
         waiting.extend(self.nodes.iter().map(|node| AtomicU32::new(node.after.len() as u32)));
         let run = Run { graph: self, plan: self.plan(), context, waiting };
-        follow(&run, None, &run.plan.0[self.nodes.len()]).grouped().await;
+        follow(&run, None, &run.plan.0[self.nodes.len()]).transparent().await;
     }
 }
 
@@ -263,14 +263,14 @@ async fn follow<C: Sync>(run: &Run<'_, C>, mut ready: Option<usize>, mut edges: 
             // The best go first here, and a thief starts with the next best.
             let best = edges.partition_point(|edge| edge.rank == edges[0].rank);
             let (first, rest) = edges.split_at(if best == edges.len() { best / 2 } else { best });
-            (follow(run, ready, first).grouped(), follow(run, None, rest).grouped()).await;
+            (follow(run, ready, first).transparent(), follow(run, None, rest).transparent()).await;
             return;
         }
         while let Some(&edge) = edges.split_off_first() {
             if run.arrive(edge)
                 && let Some(better) = ready.replace(edge.to)
             {
-                (follow(run, Some(better), &[]).grouped(), follow(run, ready, edges).grouped()).await;
+                (follow(run, Some(better), &[]).transparent(), follow(run, ready, edges).transparent()).await;
                 return;
             }
         }

@@ -6,10 +6,11 @@ use std::sync::{Mutex, PoisonError};
 use std::task::{Context, Poll};
 use std::{error, fmt};
 
-use crate::children::watched::holds_coroutine;
-use crate::raw::panic::{Payload, message};
-use crate::raw::{Failure, RawHandle, watch};
+use crate::raw::{Failure, RawHandle, current};
 use crate::sys::sync::lock_std;
+use crate::sys::unwind::{Payload, message};
+use crate::unstarted::watched::holds_coroutine;
+use crate::{Priority, unstarted};
 
 /// The result of a spawned or scheduled job: await it, block on it, or ask for it.
 ///
@@ -35,6 +36,9 @@ const TAKEN: &str = "the result has been taken from this `JoinHandle` already";
 impl<T> JoinHandle<T> {
     /// Blocks until the job has finished. A worker runs that job and its descendants meanwhile, and
     /// nothing else. In a coroutine, await the handle instead.
+    ///
+    /// If the job has a lower priority than the caller, its tree is raised to the caller's. So it is by an `.await` of
+    /// the handle directly in a `#[coro]`, `#[main]` or `#[test]` body.
     ///
     /// # Errors
     /// If the job panicked or was cancelled.
@@ -65,14 +69,31 @@ impl<T> JoinHandle<T> {
     pub fn cancel(&self) {
         self.0.cancel();
     }
+
+    /// Gives the job and all its descendants this priority, from their next fork, await or start.
+    ///
+    /// ```
+    /// use vgjs::prelude::*;
+    ///
+    /// let next_level = spawn((|| "cave").with_priority(Priority::Background));
+    /// // The player has reached the door.
+    /// next_level.set_priority(Priority::High);
+    /// assert_eq!(next_level.wait()?, "cave");
+    /// # Ok::<(), JoinError>(())
+    /// ```
+    pub fn set_priority(&self, priority: Priority) {
+        self.0.set_priority(priority);
+    }
 }
 
 impl<T> Drop for JoinHandle<T> {
     #[inline]
     fn drop(&mut self) {
-        if holds_coroutine::<T>() && !self.0.is_taken() && !self.0.was_cancelled() && watch::program_is_dropping() {
+        if holds_coroutine::<T>() && !self.0.is_taken() && !self.0.was_cancelled() && current::program_is_dropping() {
             let value = type_name::<T>();
-            watch::report(format!("the handle of a job that gives `{value}` was dropped, so that is never started"));
+            unstarted::report(format!(
+                "the handle of a job that gives `{value}` was dropped, so that is never started"
+            ));
         }
     }
 }

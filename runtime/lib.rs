@@ -47,18 +47,24 @@
 // The macros name this crate by its path.
 extern crate self as vgjs;
 
-// Each layer uses only those above it.
-mod error;
+// Each layer uses only those before it.
+#[allow(unreachable_pub, missing_debug_implementations, reason = "sealed traits mention types that users cannot name")]
 mod sys;
 
 pub mod trace;
 
 mod pool;
 
+mod config;
+mod error;
+#[allow(unreachable_pub, missing_debug_implementations, reason = "sealed traits mention types that users cannot name")]
+mod markers;
+mod options;
+mod unstarted;
+
 #[allow(unreachable_pub, missing_debug_implementations, reason = "sealed traits mention types that users cannot name")]
 mod raw;
 
-#[allow(unreachable_pub, missing_debug_implementations, reason = "sealed traits mention types that users cannot name")]
 mod children;
 
 pub mod blocking;
@@ -77,16 +83,17 @@ mod start;
 pub mod __private;
 
 pub use builder::Builder;
-pub use children::{Coro, GivesNothing, Job, JobExt, LocalBody, LocalCoro, ScopedCoro, join_all, local, parallel};
+pub use children::{JobExt, LocalBody, join_all, local, parallel};
 pub use control::{current_num_threads, current_thread_index, is_cancelled, move_to, move_to_any, yield_now};
 pub use error::{BuildError, MAX_THREADS};
 pub use generator::{Generator, Resume, Yield, Yielder};
 pub use graph::{Graph, NodeId};
 pub use handle::{JoinError, JoinHandle};
 pub use loops::{Items, par_for_each, par_map, par_reduce};
+pub use markers::GivesNothing;
 pub use phase::Phase;
-pub use pool::Priority;
-pub use raw::{Children, LocalChildren, WorkerStats};
+pub use pool::{Priority, WorkerStats};
+pub use raw::{Children, Coro, Job, LocalChildren, LocalCoro, ScopedCoro};
 pub use runtime::{
     Handle, Runtime, Stats, is_terminated, run_pending, set_num_threads, stats, terminate, wait_for_termination,
 };

@@ -44,7 +44,7 @@ impl Phase {
         // Nearly always there is neither.
         let (is_routed, mut job) = (children.is_routed(), Some(parallel(children)));
         let plain = (&mut job as &mut dyn Any).downcast_mut().filter(|_| !is_routed).and_then(Option::take);
-        let job = if let Some(plain) = plain { plain } else { without_output(job).grouped() };
+        let job = if let Some(plain) = plain { plain } else { without_output(job).transparent() };
         self.held().push(job);
     }
 
@@ -52,7 +52,7 @@ impl Phase {
     /// [`defer`](Self::defer) that this was.
     #[track_caller]
     pub fn release(&self) -> ScopedCoro<'_, usize> {
-        self.run_held().grouped()
+        self.run_held().transparent()
     }
 
     #[crate::coro]

@@ -1,14 +1,15 @@
 //! A pool of workers, a handle to one, and the free functions that control the current one.
 
 use std::fmt;
+use std::ops::Deref;
 use std::sync::Arc;
 
 use futures_task::{FutureObj, Spawn, SpawnError};
 
-use crate::raw::{Meanwhile, Shared, current};
+use crate::raw::{self, Registry, current, start};
 use crate::{BuildError, Builder, Children, GivesNothing, JoinHandle, LocalChildren, WorkerStats};
 
-/// A pool of workers.
+/// A pool of workers. It has all the methods of a [`Handle`].
 ///
 /// Dropping it waits for scheduled work, then cancels spawned work, then joins the threads. During a
 /// panic it terminates first. The drop raises the panic of a job that was scheduled outside any job.
@@ -18,12 +19,12 @@ use crate::{BuildError, Builder, Children, GivesNothing, JoinHandle, LocalChildr
 /// assert_eq!(runtime.block_on((|| 1, || 2)), (1, 2));
 /// # Ok::<(), vgjs::BuildError>(())
 /// ```
-pub struct Runtime(Arc<Shared>);
+pub struct Runtime(Handle);
 
 /// A way to use a [`Runtime`] from any thread. It does not keep the runtime from ending: after that,
 /// what it spawns or schedules is cancelled, and `block_on` panics.
 #[derive(Clone)]
-pub struct Handle(pub(crate) Arc<Shared>);
+pub struct Handle(pub(crate) Arc<Registry>);
 
 impl Runtime {
     /// The default settings.
@@ -32,82 +33,92 @@ impl Runtime {
     }
 
     pub(crate) fn owning(handle: Handle) -> Self {
-        Self(handle.0)
+        Self(handle)
     }
 
     /// A handle that can be cloned and sent to other threads.
     pub fn handle(&self) -> Handle {
-        Handle(self.0.clone())
+        self.0.clone()
+    }
+}
+
+impl Deref for Runtime {
+    type Target = Handle;
+
+    fn deref(&self) -> &Handle {
+        &self.0
     }
 }
 
 impl Drop for Runtime {
     fn drop(&mut self) {
-        self.0.shut_down();
+        self.registry().shut_down();
     }
 }
 
 impl Handle {
     /// The calling worker's runtime, or else the global one.
     pub fn current() -> Self {
-        Self(current::runtime().arc())
+        Self(current::with_runtime(Registry::arc))
+    }
+
+    fn registry(&self) -> &Registry {
+        &self.0
+    }
+
+    /// [`block_on`](crate::block_on) on this runtime.
+    #[track_caller]
+    pub fn block_on<M, C: LocalChildren<M>>(&self, children: C) -> C::Output {
+        raw::block_on(Some(&self.0), children, true)
+    }
+
+    /// [`spawn`](crate::spawn) on this runtime.
+    #[track_caller]
+    pub fn spawn<M, C: Children<M, Output: 'static> + 'static>(&self, children: C) -> JoinHandle<C::Output> {
+        JoinHandle(start::spawn(Some(&self.0), children))
+    }
+
+    /// [`schedule`](crate::schedule) on this runtime.
+    #[track_caller]
+    pub fn schedule<M: GivesNothing, C: Children<M, Output: 'static> + 'static>(&self, children: C) {
+        start::schedule(Some(&self.0), children);
+    }
+
+    /// [`terminate`] for this runtime.
+    pub fn terminate(&self) {
+        self.0.terminate();
+    }
+
+    /// [`is_terminated`] for this runtime.
+    pub fn is_terminated(&self) -> bool {
+        self.0.is_terminated()
+    }
+
+    /// [`wait_for_termination`] for this runtime.
+    #[track_caller]
+    pub fn wait_for_termination(&self) {
+        self.0.wait_for_termination();
+    }
+
+    /// [`run_pending`] for this runtime.
+    #[track_caller]
+    pub fn run_pending(&self) -> usize {
+        self.0.run_pending()
+    }
+
+    /// [`set_num_threads`] for this runtime.
+    pub fn set_num_threads(&self, count: usize) -> Result<(), BuildError> {
+        self.0.set_num_threads(count)
+    }
+
+    /// [`stats`] for this runtime.
+    pub fn stats(&self) -> Stats {
+        Stats::of(&self.0)
     }
 }
 
-macro_rules! runtime_methods {
-    ($type:ident) => {
-        impl $type {
-            /// [`block_on`](crate::block_on) on this runtime.
-            #[track_caller]
-            pub fn block_on<M, C: LocalChildren<M>>(&self, children: C) -> C::Output {
-                self.0.block_on(children, Meanwhile::Anything)
-            }
-
-            /// [`spawn`](crate::spawn) on this runtime.
-            #[track_caller]
-            pub fn spawn<M, C: Children<M, Output: 'static> + 'static>(&self, children: C) -> JoinHandle<C::Output> {
-                JoinHandle(self.0.spawn(children))
-            }
-
-            /// [`schedule`](crate::schedule) on this runtime.
-            #[track_caller]
-            pub fn schedule<M: GivesNothing, C: Children<M, Output: 'static> + 'static>(&self, children: C) {
-                self.0.schedule(children);
-            }
-
-            /// [`terminate`] for this runtime.
-            pub fn terminate(&self) {
-                self.0.terminate();
-            }
-
-            /// [`is_terminated`] for this runtime.
-            pub fn is_terminated(&self) -> bool {
-                self.0.is_terminated()
-            }
-
-            /// [`wait_for_termination`] for this runtime.
-            #[track_caller]
-            pub fn wait_for_termination(&self) {
-                self.0.wait_for_termination();
-            }
-
-            /// [`run_pending`] for this runtime.
-            #[track_caller]
-            pub fn run_pending(&self) -> usize {
-                self.0.run_pending()
-            }
-
-            /// [`set_num_threads`] for this runtime.
-            pub fn set_num_threads(&self, count: usize) -> Result<(), BuildError> {
-                self.0.set_num_threads(count)
-            }
-
-            /// [`stats`] for this runtime.
-            pub fn stats(&self) -> Stats {
-                Stats::of(&self.0)
-            }
-        }
-
+macro_rules! runtime_traits {
+    ($($type:ident),+) => {$(
         impl Spawn for $type {
             fn spawn_obj(&self, future: FutureObj<'static, ()>) -> Result<(), SpawnError> {
                 self.status().map(|()| drop(self.spawn(future)))
@@ -121,15 +132,14 @@ macro_rules! runtime_methods {
         impl fmt::Debug for $type {
             fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
                 f.debug_struct(stringify!($type))
-                    .field("num_threads", &self.0.num_threads())
+                    .field("num_threads", &Handle::registry(self).num_threads())
                     .field("terminated", &self.is_terminated())
                     .finish_non_exhaustive()
             }
         }
-    };
+    )+};
 }
-runtime_methods!(Runtime);
-runtime_methods!(Handle);
+runtime_traits!(Runtime, Handle);
 
 /// Cancels all that was, or later is, scheduled or spawned. What a blocking call awaits runs to its end.
 ///
@@ -148,12 +158,12 @@ runtime_methods!(Handle);
 /// assert!(vgjs::is_terminated());
 /// ```
 pub fn terminate() {
-    current::runtime().terminate();
+    current::with_runtime(Registry::terminate);
 }
 
 /// Whether the runtime has been terminated.
 pub fn is_terminated() -> bool {
-    current::runtime().is_terminated()
+    current::with_runtime(Registry::is_terminated)
 }
 
 /// Blocks until somebody calls [`terminate`], all jobs have ended, and the threads have too. On the
@@ -164,7 +174,7 @@ pub fn is_terminated() -> bool {
 /// and raises that panic.
 #[track_caller]
 pub fn wait_for_termination() {
-    current::runtime().wait_for_termination();
+    Handle::current().wait_for_termination();
 }
 
 /// Runs the jobs that are waiting for worker 0, and returns how many there were. It never waits.
@@ -187,7 +197,7 @@ pub fn wait_for_termination() {
 /// Inside a job, or on any thread but the one that built the runtime with `use_current_thread`.
 #[track_caller]
 pub fn run_pending() -> usize {
-    current::runtime().run_pending()
+    Handle::current().run_pending()
 }
 
 /// Grows or shrinks the pool while it runs. A retired worker's thread sleeps, but still serves work
@@ -203,7 +213,7 @@ pub fn run_pending() -> usize {
 /// If `count` is zero or above [`MAX_THREADS`](crate::MAX_THREADS), a thread cannot be started, or the
 /// runtime has ended. The number of workers then stays as it was.
 pub fn set_num_threads(count: usize) -> Result<(), BuildError> {
-    current::runtime().set_num_threads(count)
+    Handle::current().set_num_threads(count)
 }
 
 /// What the workers have done so far.
@@ -213,7 +223,7 @@ pub fn set_num_threads(count: usize) -> Result<(), BuildError> {
 /// assert_eq!(vgjs::stats().workers.iter().map(|worker| worker.jobs_run).sum::<u64>(), 2);
 /// ```
 pub fn stats() -> Stats {
-    Stats::of(&current::runtime())
+    current::with_runtime(Stats::of)
 }
 
 /// What a runtime's workers have done so far. They keep running while it is read.
@@ -227,7 +237,7 @@ pub struct Stats {
 }
 
 impl Stats {
-    fn of(runtime: &Shared) -> Self {
+    fn of(runtime: &Registry) -> Self {
         let workers = runtime.worker_stats();
         Self { busy: workers.iter().filter(|worker| worker.is_busy).count(), workers }
     }

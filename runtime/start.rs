@@ -2,12 +2,14 @@
 
 use std::alloc::GlobalAlloc;
 
-use crate::raw::{self, Meanwhile, current};
+use crate::raw::{self, start};
+use crate::sys::alloc;
 use crate::{Children, GivesNothing, JoinHandle, LocalChildren};
 
 /// Runs `children`, blocks until they have finished, and gives their values. They may borrow.
 ///
-/// On the thread that is worker 0 the outermost call is that worker's work loop, and runs any job.
+/// On the thread that is worker 0 the outermost call is that worker's work loop. While it, or a body that it
+/// runs, awaits children, it starts only those and bound work for 50 ms; otherwise it runs any job.
 /// Inside a job it runs only what it waits for. Any other thread just waits. The children are never
 /// cancelled, but [`terminate`](crate::terminate) does cancel what they schedule.
 ///
@@ -22,7 +24,7 @@ use crate::{Children, GivesNothing, JoinHandle, LocalChildren};
 /// With the first panic of a child, once all have finished; or if the runtime has ended.
 #[track_caller]
 pub fn block_on<M, C: LocalChildren<M>>(children: C) -> C::Output {
-    current::runtime().block_on(children, Meanwhile::Anything)
+    raw::block_on(None, children, true)
 }
 
 /// Starts `children` as children of the running job, which does not finish until they have.
@@ -47,7 +49,7 @@ pub fn block_on<M, C: LocalChildren<M>>(children: C) -> C::Output {
 #[inline(always)]
 #[track_caller]
 pub fn schedule<M: GivesNothing, C: Children<M, Output: 'static> + 'static>(children: C) {
-    current::runtime().schedule(children);
+    start::schedule(None, children);
 }
 
 /// Like [`schedule`], with a handle to the values, which a continuation can read.
@@ -64,7 +66,7 @@ pub fn schedule<M: GivesNothing, C: Children<M, Output: 'static> + 'static>(chil
 /// ```
 #[track_caller]
 pub fn schedule_with_handle<M, C: Children<M, Output: 'static> + 'static>(children: C) -> JoinHandle<C::Output> {
-    JoinHandle(current::runtime().schedule_with_handle(children))
+    JoinHandle(start::schedule_with_handle(children))
 }
 
 /// Starts `children` when the running job has finished, in that job's place under its parent.
@@ -92,7 +94,7 @@ pub fn schedule_with_handle<M, C: Children<M, Output: 'static> + 'static>(childr
 #[inline]
 #[track_caller]
 pub fn continuation<M: GivesNothing, C: Children<M, Output: 'static> + 'static>(children: C) {
-    raw::continuation(children);
+    start::continuation(children);
 }
 
 /// Starts `children` without a parent: nothing waits for them unless it uses the handle.
@@ -109,7 +111,7 @@ pub fn continuation<M: GivesNothing, C: Children<M, Output: 'static> + 'static>(
 #[inline]
 #[track_caller]
 pub fn spawn<M, C: Children<M, Output: 'static> + 'static>(children: C) -> JoinHandle<C::Output> {
-    JoinHandle(current::runtime().spawn(children))
+    JoinHandle(start::spawn(None, children))
 }
 
 /// Like [`spawn`], but the children run on the calling worker, so they may be local coroutines.
@@ -129,7 +131,7 @@ pub fn spawn<M, C: Children<M, Output: 'static> + 'static>(children: C) -> JoinH
 /// If the calling thread is not a worker.
 #[track_caller]
 pub fn spawn_local<M, C: LocalChildren<M, Output: 'static> + 'static>(children: C) -> JoinHandle<C::Output> {
-    JoinHandle(current::runtime().spawn_local(children))
+    JoinHandle(start::spawn_local(children))
 }
 
 /// Calls `make`, and takes the memory of the jobs that it makes from `allocator`.
@@ -144,6 +146,6 @@ pub fn spawn_local<M, C: LocalChildren<M, Output: 'static> + 'static>(children: 
 /// assert_eq!(block_on(coroutine), 42);
 /// ```
 pub fn with_allocator<R>(allocator: &'static (dyn GlobalAlloc + Sync), make: impl FnOnce() -> R) -> R {
-    let _choice = raw::choose_allocator(Some(allocator));
+    let _choice = alloc::choose(Some(allocator));
     make()
 }

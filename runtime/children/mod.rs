@@ -1,12 +1,7 @@
-//! The grammar of children: what can be one, and the options that one can have.
+//! Ways to make children, and to give them options.
 
 mod coro;
-mod markers;
 mod options;
-mod shapes;
-pub(crate) mod watched;
 
-pub(crate) use coro::output_or_panic;
-pub use coro::{Coro, LocalBody, LocalCoro, ScopedCoro, join_all, local, parallel};
-pub use markers::GivesNothing;
-pub use options::{Job, JobExt};
+pub use coro::{LocalBody, join_all, local, parallel};
+pub use options::JobExt;

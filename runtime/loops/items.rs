@@ -4,7 +4,7 @@ use std::iter::Enumerate;
 use std::ops::Range;
 use std::slice;
 
-use crate::raw::{Source, View};
+use crate::sys::slice::{Producer, RawIter};
 
 /// What [`par_for_each`](crate::par_for_each), [`par_map`](crate::par_map) and
 /// [`par_reduce`](crate::par_reduce) run over:
@@ -31,11 +31,11 @@ pub trait Items {
     type Item: Send;
 
     #[doc(hidden)]
-    type Source: Source<View: View<Item = Self::Item>> + Send;
+    type Producer: Producer<Iter: RawIter<Item = Self::Item>> + Send;
 
     #[doc(hidden)]
     #[track_caller]
-    fn into_source(self, _: Seal) -> Self::Source;
+    fn into_source(self, _: Seal) -> Self::Producer;
 }
 
 /// Users cannot name this, so they cannot implement [`Items`].
@@ -46,10 +46,10 @@ macro_rules! items {
     ($([$($generics:tt)*] $type:ty => $source:ty, |$this:ident| $convert:expr;)+) => {$(
         impl<$($generics)*> Items for $type {
             type Item = <$type as IntoIterator>::Item;
-            type Source = $source;
+            type Producer = $source;
 
             #[inline]
-            fn into_source(self, _: Seal) -> Self::Source {
+            fn into_source(self, _: Seal) -> Self::Producer {
                 let $this = self;
                 $convert
             }
@@ -86,10 +86,10 @@ macro_rules! zipped {
     ($($first:ident $a:ident $(, $rest:ident $b:ident)+;)+) => {$(
         impl<$first: Items, $($rest: Items),+> Items for ($first, $($rest),+) {
             type Item = ($first::Item, $($rest::Item),+);
-            type Source = ($first::Source, $($rest::Source),+);
+            type Producer = ($first::Producer, $($rest::Producer),+);
 
             #[inline]
-            fn into_source(self, seal: Seal) -> Self::Source {
+            fn into_source(self, seal: Seal) -> Self::Producer {
                 let ($a, $($b),+) = self;
                 let ($a, $($b),+) = ($a.into_source(seal), $($b.into_source(seal)),+);
                 $(check_lengths($a.len(), $b.len());)+

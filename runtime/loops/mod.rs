@@ -13,18 +13,18 @@ use items::Seal;
 use share::{Kernel, Loop};
 
 use crate::ScopedCoro;
-use crate::children::watched;
-use crate::raw::{Chunk, Filling, Placed, Source, View};
+use crate::sys::slice::{Chunk, CollectTarget, Placed, Producer, RawIter};
+use crate::unstarted::watched;
 
-trait SendSource: Source<View: View<Item: Send>> + Send {}
+trait SendProducer: Producer<Iter: RawIter<Item: Send>> + Send {}
 
-impl<S: Source<View: View<Item: Send>> + Send> SendSource for S {}
+impl<S: Producer<Iter: RawIter<Item: Send>> + Send> SendProducer for S {}
 
-type Item<S> = <<S as Source>::View as View>::Item;
+type Item<S> = <<S as Producer>::Iter as RawIter>::Item;
 
 struct ForEach<F>(F);
 
-impl<'s, V: View<Item: Send>, F: Fn(V::Item) + Sync> Kernel<'s, V> for ForEach<F> {
+impl<'s, V: RawIter<Item: Send>, F: Fn(V::Item) + Sync> Kernel<'s, V> for ForEach<F> {
     type Output = ();
 
     #[inline]
@@ -36,7 +36,7 @@ impl<'s, V: View<Item: Send>, F: Fn(V::Item) + Sync> Kernel<'s, V> for ForEach<F
 }
 
 #[crate::coro]
-async fn for_each<S: SendSource, F: Fn(Item<S>) + Send + Sync>(mut source: S, body: F) {
+async fn for_each<S: SendProducer, F: Fn(Item<S>) + Send + Sync>(mut source: S, body: F) {
     Loop::new(ForEach(body), Chunk::new(&mut source)).jobs().await;
 }
 
@@ -57,27 +57,27 @@ async fn for_each<S: SendSource, F: Fn(Item<S>) + Send + Sync>(mut source: S, bo
 /// At once, if zipped items differ in length.
 #[track_caller]
 pub fn par_for_each<'a, I: Items + 'a>(items: I, body: impl Fn(I::Item) + Send + Sync + 'a) -> ScopedCoro<'a, ()> {
-    for_each(items.into_source(Seal), body).grouped()
+    for_each(items.into_source(Seal), body).transparent()
 }
 
 struct Map<F>(F);
 
-impl<'s, V: View<Item: Send>, T: Send + 's, F: Fn(V::Item) -> T + Sync> Kernel<'s, Placed<V, T>> for Map<F> {
-    type Output = Filling<'s, T>;
+impl<'s, V: RawIter<Item: Send>, T: Send + 's, F: Fn(V::Item) -> T + Sync> Kernel<'s, Placed<V, T>> for Map<F> {
+    type Output = CollectTarget<'s, T>;
 
     #[inline]
-    fn run(&self, chunk: Chunk<'s, Placed<V, T>>) -> Filling<'s, T> {
+    fn run(&self, chunk: Chunk<'s, Placed<V, T>>) -> CollectTarget<'s, T> {
         chunk.fill(&self.0)
     }
 
     #[inline]
-    fn merge(left: Filling<'s, T>, right: Filling<'s, T>) -> Filling<'s, T> {
+    fn merge(left: CollectTarget<'s, T>, right: CollectTarget<'s, T>) -> CollectTarget<'s, T> {
         left.append(right)
     }
 }
 
 #[crate::coro]
-async fn collect<V: View<Item: Send>, T: Send, F: Fn(V::Item) -> T + Send + Sync>(
+async fn collect<V: RawIter<Item: Send>, T: Send, F: Fn(V::Item) -> T + Send + Sync>(
     items: Chunk<'_, V>,
     map: F,
 ) -> Vec<T> {
@@ -88,14 +88,14 @@ async fn collect<V: View<Item: Send>, T: Send, F: Fn(V::Item) -> T + Send + Sync
         let output = all.output(parts);
         // Its destructor may panic, and must find the values owned.
         drop(all);
-        output.map(Filling::finish)
+        output.map(CollectTarget::finish)
     };
-    filled.map(|filled| filled.claim(values)).unwrap_or_default()
+    filled.map(|filled| filled.into_vec(values)).unwrap_or_default()
 }
 
 #[crate::coro]
-async fn map_all<S: SendSource, T: Send, F: Fn(Item<S>) -> T + Send + Sync>(mut source: S, map: F) -> Vec<T> {
-    collect(Chunk::new(&mut source), map).grouped().await
+async fn map_all<S: SendProducer, T: Send, F: Fn(Item<S>) -> T + Send + Sync>(mut source: S, map: F) -> Vec<T> {
+    collect(Chunk::new(&mut source), map).transparent().await
 }
 
 /// A child that gives what `map` makes of each of the [`Items`], in order. It may borrow.
@@ -117,7 +117,7 @@ pub fn par_map<'a, I: Items + 'a, T: Send + 'a>(
     items: I,
     map: impl Fn(I::Item) -> T + Send + Sync + 'a,
 ) -> ScopedCoro<'a, Vec<T>> {
-    map_all(items.into_source(Seal), watched::each(map)).grouped()
+    map_all(items.into_source(Seal), watched::each(map)).transparent()
 }
 
 /// Enough groups for many workers, yet long enough for the processor to prefetch, and of a length that leaves a
@@ -130,7 +130,7 @@ fn group_size(len: usize) -> usize {
 
 /// Each step of a fold waits for the one before, so this folds four runs side by side.
 #[inline]
-fn fold_quarters<V: View, T>(
+fn fold_quarters<V: RawIter, T>(
     group: Chunk<'_, V>,
     identity: impl Fn() -> T,
     add: impl Fn(T, V::Item) -> T,
@@ -143,7 +143,7 @@ fn fold_quarters<V: View, T>(
 }
 
 #[crate::coro]
-async fn reduce<S: SendSource, T: Send, I, M, C>(mut source: S, identity: I, map: M, combine: C) -> T
+async fn reduce<S: SendProducer, T: Send, I, M, C>(mut source: S, identity: I, map: M, combine: C) -> T
 where
     I: Fn() -> T + Send + Sync,
     M: Fn(Item<S>) -> T + Send + Sync,
@@ -160,7 +160,7 @@ where
             group.fold(identity(), add)
         }
     })
-    .grouped()
+    .transparent()
     .await;
     groups.into_iter().reduce(&combine).unwrap_or_else(&identity)
 }
@@ -186,5 +186,5 @@ pub fn par_reduce<'a, I: Items + 'a, T: Send + 'a>(
     map: impl Fn(I::Item) -> T + Send + Sync + 'a,
     combine: impl Fn(T, T) -> T + Send + Sync + 'a,
 ) -> ScopedCoro<'a, T> {
-    reduce(items.into_source(Seal), identity, map, combine).grouped()
+    reduce(items.into_source(Seal), identity, map, combine).transparent()
 }

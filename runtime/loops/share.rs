@@ -9,8 +9,10 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use crate::ScopedCoro;
-use crate::pool::{self, Temper};
-use crate::raw::{Back, Chunk, Front, Share, View, current};
+use crate::pool::tuning::HANDOVER;
+use crate::raw::current;
+use crate::sys::clock;
+use crate::sys::slice::{Chunk, Owner, RawIter, SplitChunk, Stealer};
 
 /// No chunk is longer than this part of a worker's share, which bounds what a slow one can hide.
 const CHUNKS_PER_WORKER: usize = 8;
@@ -18,10 +20,10 @@ const CHUNKS_PER_WORKER: usize = 8;
 const LONGEST_CHUNK: usize = 1 << 15;
 
 /// How long the first helper watches a loop to learn its pace: two chunks of one that is just worth helping.
-const GLIMPSE: Duration = Duration::from_nanos(250);
+const SAMPLE_TIME: Duration = Duration::from_nanos(250);
 
 /// What a loop does with its chunks.
-pub(super) trait Kernel<'s, V: View>: Sync {
+pub(super) trait Kernel<'s, V: RawIter>: Sync {
     type Output: Send;
 
     fn run(&self, chunk: Chunk<'s, V>) -> Self::Output;
@@ -42,7 +44,7 @@ struct Plan<K> {
 
 impl<K> Plan<K> {
     #[inline(always)]
-    fn run<'s, V: View>(&self, kernel: &K, chunk: Chunk<'s, V>) -> K::Output
+    fn run<'s, V: RawIter>(&self, kernel: &K, chunk: Chunk<'s, V>) -> K::Output
     where
         K: Kernel<'s, V>,
     {
@@ -59,7 +61,7 @@ impl<K> Plan<K> {
     }
 
     #[inline(always)]
-    fn merge<'s, V: View>(&self, left: Option<K::Output>, right: Option<K::Output>) -> Option<K::Output>
+    fn merge<'s, V: RawIter>(&self, left: Option<K::Output>, right: Option<K::Output>) -> Option<K::Output>
     where
         K: Kernel<'s, V>,
     {
@@ -73,10 +75,10 @@ impl<K> Plan<K> {
     /// Runs chunks, and returns the first that has to be a job. Outside the coroutine's state, and with a
     /// reference of its own to the kernel, the compiler keeps what that has captured in registers.
     #[inline(never)]
-    fn run_directly<'s, V: View<Item: Send>>(
+    fn run_directly<'s, V: RawIter<Item: Send>>(
         &self,
         kernel: &K,
-        items: &mut Front<'_, 's, V>,
+        items: &mut Owner<'_, 's, V>,
         done: &mut Option<K::Output>,
     ) -> Option<Chunk<'s, V>>
     where
@@ -97,40 +99,40 @@ impl<K> Plan<K> {
     fn hold_back(&self, left: impl Fn() -> usize) {
         // A steal takes long enough that a worker which is still in its first chunk has costly ones.
         let before = left();
-        if before == 0 || self.len - before <= self.longest || !pool::spin_for(GLIMPSE) {
+        if before == 0 || self.len - before <= self.longest || !clock::spin_for(SAMPLE_TIME) {
             return;
         }
         let after = left();
-        let expected = GLIMPSE.as_secs_f32() * after as f32 / before.saturating_sub(after) as f32;
-        if expected < Temper::WORTH_STEALING.as_secs_f32() {
-            pool::spin_for(Duration::from_secs_f32(expected));
-            current::regret_steal();
+        let expected = SAMPLE_TIME.as_secs_f32() * after as f32 / before.saturating_sub(after) as f32;
+        if expected < HANDOVER.as_secs_f32() {
+            clock::spin_for(Duration::from_secs_f32(expected));
+            current::throttle_steals();
         }
     }
 }
 
 /// A kernel and its items. The job that has them awaits [`Self::jobs`] itself, which spares a short loop one more job.
-pub(super) struct Loop<'s, V: View, K> {
+pub(super) struct Loop<'s, V: RawIter, K> {
     plan: Plan<K>,
-    share: Share<'s, V>,
+    share: SplitChunk<'s, V>,
 }
 
 /// A job that gives the output for some of the items, if it has run any.
 type Part<'a, T> = ScopedCoro<'a, Option<T>>;
 
-impl<'s, V: View<Item: Send>, K: Kernel<'s, V>> Loop<'s, V, K> {
+impl<'s, V: RawIter<Item: Send>, K: Kernel<'s, V>> Loop<'s, V, K> {
     #[inline(always)]
     pub(super) fn new(kernel: K, items: Chunk<'s, V>) -> Self {
         let len = items.len();
         let longest = (len / (CHUNKS_PER_WORKER * crate::current_num_threads())).clamp(1, LONGEST_CHUNK);
         let plan = Plan { kernel, len, longest, failed: AtomicBool::new(false) };
-        Self { plan, share: Share::new(items, longest, false) }
+        Self { plan, share: SplitChunk::new(items, longest, false, current::fence()) }
     }
 
     #[inline(always)]
     pub(super) fn jobs(&mut self) -> (Part<'_, K::Output>, Option<Part<'_, K::Output>>) {
         let (plan, (front, back)) = (&self.plan, self.share.sides());
-        (work(plan, front).grouped(), (plan.len > 1).then(|| help(plan, back, true).grouped()))
+        (work(plan, front).transparent(), (plan.len > 1).then(|| help(plan, back, true).transparent()))
     }
 
     /// What the jobs' outputs come to, if there were any items.
@@ -141,9 +143,9 @@ impl<'s, V: View<Item: Send>, K: Kernel<'s, V>> Loop<'s, V, K> {
 }
 
 #[crate::coro]
-async fn work<'s, V: View<Item: Send>, K: Kernel<'s, V>>(
+async fn work<'s, V: RawIter<Item: Send>, K: Kernel<'s, V>>(
     plan: &Plan<K>,
-    mut items: Front<'_, 's, V>,
+    mut items: Owner<'_, 's, V>,
 ) -> Option<K::Output> {
     let mut done = None;
     // As a job, a chunk shows in traces, can be cancelled, and lets other work have its turn.
@@ -155,9 +157,9 @@ async fn work<'s, V: View<Item: Send>, K: Kernel<'s, V>>(
 }
 
 #[crate::coro]
-async fn help<'s, V: View<Item: Send>, K: Kernel<'s, V>>(
+async fn help<'s, V: RawIter<Item: Send>, K: Kernel<'s, V>>(
     plan: &Plan<K>,
-    theirs: &Back<'s, V>,
+    theirs: &Stealer<'s, V>,
     is_first: bool,
 ) -> Option<K::Output> {
     if is_first {
@@ -166,13 +168,13 @@ async fn help<'s, V: View<Item: Send>, K: Kernel<'s, V>>(
     if theirs.left() == 0 || plan.failed.load(Relaxed) {
         return None;
     }
-    let mut share = Share::new(theirs.steal()?, plan.longest, true);
+    let mut share = SplitChunk::new(theirs.steal(HANDOVER)?, plan.longest, true, current::fence());
     let (front, mine) = share.sides();
     // The last is the first to be stolen. The worker that was helped comes back for that one.
     let (front, before, back) = (
-        work(plan, front).grouped(),
-        (theirs.left() > 0).then(|| help(plan, theirs, false).grouped()),
-        (mine.left() > 1).then(|| help(plan, mine, false).grouped()),
+        work(plan, front).transparent(),
+        (theirs.left() > 0).then(|| help(plan, theirs, false).transparent()),
+        (mine.left() > 1).then(|| help(plan, mine, false).transparent()),
     )
         .await;
     plan.merge(plan.merge(before.flatten(), front), back.flatten())

@@ -1,11 +1,41 @@
-//! The parts of a work-stealing pool that know nothing of jobs: queues, spinning and sleeping.
+//! A work-stealing scheduler for any kind of [`Task`]. It decides what runs next and where, and runs nothing itself.
+//!
+//! `README.md`, beside this file, states the whole policy.
+//!
+//! | File | Its job |
+//! |---|---|
+//! | `task`, `priority`, `tuning` | what the pool needs from its user, and its constants |
+//! | `registry` | what the workers share: queueing a task, and telling somebody |
+//! | `worker` | one worker's state, and its depth-first stack |
+//! | `run_queue` | first-in, first-out queues of the work that is on no stack |
+//! | `select` | which queued work a worker starts when its stack is empty |
+//! | `fairness` | when a worker sets its stack aside, and for what |
+//! | `quota` | how many workers may run background work |
+//! | `search`, `backoff`, `sleep` | stealing, spinning and sleeping |
 
-mod backlog;
-mod patience;
+#![forbid(unsafe_code)]
+
+mod backoff;
+mod fairness;
+#[cfg(all(test, loom))]
+mod model;
 mod priority;
+mod quota;
+mod registry;
+mod run_queue;
+mod search;
+mod select;
 mod sleep;
+mod task;
+#[cfg(all(test, not(any(loom, sim))))]
+mod tests;
+pub(crate) mod tuning;
+mod worker;
 
-pub(crate) use backlog::{Backlog, Contents, Queue, Shelf, position_from_ends};
-pub(crate) use patience::{Cores, Spin, Temper, Timer, spin_for};
+pub(crate) use backoff::{Backoff, Cores};
 pub use priority::Priority;
-pub(crate) use sleep::{Sleep, Sleeper};
+pub(crate) use registry::{Pool, Settings};
+pub(crate) use run_queue::{Lane, Position};
+pub(crate) use task::{Filter, Hooks, Task};
+pub use worker::WorkerStats;
+pub(crate) use worker::{OwnedSlot, Place, SlotClaim, Worker, WorkerSlot};

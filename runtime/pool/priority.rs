@@ -12,13 +12,14 @@
 /// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Priority {
-    /// Work that no frame waits for, such as loading an asset. Worker 0 starts it only if it is the
-    /// sole worker, if the work is bound to it, or if it blocks on that work.
+    /// Work that no frame waits for, such as loading an asset. While more urgent work is going on it has at most a
+    /// quarter of the workers. Worker 0 starts it only if it is the sole worker, if the work is bound to it, or if it
+    /// waits for that work.
     Background,
     /// The default.
     #[default]
     Normal,
-    /// Overtakes queued work of the other priorities.
+    /// Overtakes work of the other priorities at its next fork, await or end of a job.
     High,
 }
 
@@ -26,9 +27,13 @@ impl Priority {
     /// Most urgent first.
     pub(crate) const ALL: [Self; 3] = [Self::High, Self::Normal, Self::Background];
 
-    /// The inverse of `as usize`, reading the two lowest bits.
-    #[inline]
-    pub(crate) fn from_bits(bits: usize) -> Self {
-        [Self::Background, Self::Normal, Self::High, Self::High][bits & 3]
+    /// The inverse of `as u8`, reading the two lowest bits.
+    #[inline(always)]
+    pub(crate) fn from_bits(bits: u8) -> Self {
+        match bits & 3 {
+            0 => Self::Background,
+            1 => Self::Normal,
+            _ => Self::High,
+        }
     }
 }

@@ -1,7 +1,10 @@
 //! The time, for the scheduler's decisions, and waiting for moments too short to sleep through.
 
+use std::cell::Cell;
 use std::ops::{Add, Sub};
 use std::time::Duration;
+
+use super::sync::hint;
 
 /// False in a loom model and in a browser's WebAssembly. Nothing spins there, and time moves a step at each reading.
 pub(crate) const IS_REAL: bool = cfg!(not(any(loom, all(target_family = "wasm", target_os = "unknown"))));
@@ -11,10 +14,7 @@ pub(crate) const IS_REAL: bool = cfg!(not(any(loom, all(target_family = "wasm", 
 pub(crate) struct Instant(u64);
 
 impl Instant {
-    /// Further back than any span that the scheduler measures. It is also the default.
-    #[allow(dead_code)]
-    pub(crate) const LONG_AGO: Self = Self(0);
-    /// The earliest reading, in nanoseconds.
+    /// The earliest reading, in nanoseconds. The default is zero, and so further back than any span that matters.
     const START: u64 = 1 << 50;
 
     #[inline]
@@ -47,6 +47,43 @@ impl Add<Duration> for Instant {
     }
 }
 
+/// An [`Instant`] that threads share. It orders nothing.
+#[derive(Default)]
+pub(crate) struct AtomicInstant(hint::AtomicU64);
+
+impl AtomicInstant {
+    pub(crate) fn load(&self) -> Instant {
+        Instant(self.0.load(hint::Ordering::Relaxed))
+    }
+
+    pub(crate) fn store(&self, time: Instant) {
+        self.0.store(time.0, hint::Ordering::Relaxed);
+    }
+}
+
+/// Measures how long something has been so. It starts when it is first read, so resetting it reads no clock.
+#[derive(Clone, Default)]
+pub(crate) struct Stopwatch(Cell<Option<Instant>>);
+
+impl Stopwatch {
+    #[inline]
+    pub(crate) fn elapsed(&self, now: Instant) -> Duration {
+        let start = self.0.get().unwrap_or(now);
+        self.0.set(Some(start));
+        now - start
+    }
+
+    #[inline]
+    pub(crate) fn reset(&self) {
+        self.0.set(None);
+    }
+
+    /// Takes over what `other` has measured.
+    pub(crate) fn set(&self, other: Self) {
+        self.0.set(other.0.get());
+    }
+}
+
 #[cfg(sim)]
 use super::sim::machine::read_clock as nanos_since_start;
 
@@ -71,4 +108,13 @@ pub(crate) fn spin_loop() {
     super::sim::machine::spin_loop();
     #[cfg(not(sim))]
     std::hint::spin_loop();
+}
+
+/// False, at once, where there is no real clock.
+pub(crate) fn spin_for(span: Duration) -> bool {
+    let end = Instant::now() + span;
+    while IS_REAL && Instant::now() < end {
+        spin_loop();
+    }
+    IS_REAL
 }

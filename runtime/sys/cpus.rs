@@ -30,7 +30,7 @@ fn allowed() -> Vec<usize> {
 }
 
 /// Pins the calling thread, as worker `index`, to one of the `cores` that [`available`] gave.
-pub(crate) fn pin(cores: &[usize], cpus: usize, index: usize) {
+pub(crate) fn set_affinity(cores: &[usize], cpus: usize, index: usize) {
     let _ = BEFORE_PINNING.try_with(|before| before.replace(Some((cpus, cores.to_vec()))));
     let _id = cores[index % cores.len()];
     // Some systems take affinity as a hint only, so a refusal is no error.

@@ -6,13 +6,13 @@ pub(crate) use loom::{alloc, sync::Mutex, sync::atomic};
 pub(crate) use std::{alloc, sync::Mutex, sync::atomic};
 
 #[cfg(loom)]
-pub(crate) use model::{Injector, Lock};
+pub(crate) use model::Lock;
 #[cfg(not(any(loom, sim)))]
-pub(crate) use real::{Injector, Lock};
+pub(crate) use real::Lock;
 
 #[cfg(sim)]
 pub(crate) use {
-    super::sim::sync::{Injector, Lock, lock, lock_std},
+    super::sim::sync::{Lock, lock, lock_std},
     super::sim::{atomic, atomic as hint, heap as alloc},
     std::sync::Mutex,
 };
@@ -54,7 +54,6 @@ pub(crate) fn lock<T>(mutex: &Mutex<T>) -> impl std::ops::DerefMut<Target = T> {
 mod real {
     use std::ops::DerefMut;
 
-    use crossbeam_deque::Steal;
     use crossbeam_utils::Backoff;
 
     /// A lock for a few instructions' worth of work: one atomic operation when uncontended, where a
@@ -72,6 +71,11 @@ mod real {
             self.0.try_lock().unwrap_or_else(|| self.lock_contended())
         }
 
+        #[inline(always)]
+        pub(crate) fn try_lock(&self) -> Option<impl DerefMut<Target = T>> {
+            self.0.try_lock()
+        }
+
         #[cold]
         fn lock_contended(&self) -> spin::mutex::SpinMutexGuard<'_, T> {
             let backoff = Backoff::new();
@@ -85,40 +89,13 @@ mod real {
             }
         }
     }
-
-    /// The lock-free queue through which other threads hand work to the workers.
-    pub(crate) struct Injector<T>(crossbeam_deque::Injector<T>);
-
-    impl<T> Injector<T> {
-        pub(crate) fn new() -> Self {
-            Self(crossbeam_deque::Injector::new())
-        }
-
-        pub(crate) fn push(&self, item: T) {
-            self.0.push(item);
-        }
-
-        pub(crate) fn pop(&self) -> Option<T> {
-            std::iter::repeat_with(|| self.0.steal()).find(|steal| !steal.is_retry()).and_then(Steal::success)
-        }
-
-        pub(crate) fn len(&self) -> usize {
-            self.0.len()
-        }
-
-        pub(crate) fn is_empty(&self) -> bool {
-            self.0.is_empty()
-        }
-    }
 }
 
 #[cfg(loom)]
 mod model {
-    use std::collections::VecDeque;
     use std::ops::DerefMut;
 
     use super::Mutex;
-    use super::atomic::{AtomicUsize, Ordering::Relaxed};
 
     #[derive(Default)]
     pub(crate) struct Lock<T>(Mutex<T>);
@@ -131,35 +108,10 @@ mod model {
         pub(crate) fn lock(&self) -> impl DerefMut<Target = T> {
             super::lock(&self.0)
         }
-    }
 
-    /// The length is read without the lock, so that looking at the queue orders nothing.
-    pub(crate) struct Injector<T>(Lock<VecDeque<T>>, AtomicUsize);
-
-    impl<T> Injector<T> {
-        pub(crate) fn new() -> Self {
-            Self(Lock::new(VecDeque::new()), AtomicUsize::new(0))
-        }
-
-        pub(crate) fn push(&self, item: T) {
-            let mut items = self.0.lock();
-            items.push_back(item);
-            self.1.store(items.len(), Relaxed);
-        }
-
-        pub(crate) fn pop(&self) -> Option<T> {
-            let mut items = self.0.lock();
-            let item = items.pop_front()?;
-            self.1.store(items.len(), Relaxed);
-            Some(item)
-        }
-
-        pub(crate) fn len(&self) -> usize {
-            self.1.load(Relaxed)
-        }
-
-        pub(crate) fn is_empty(&self) -> bool {
-            self.len() == 0
+        /// It waits, since a model cannot spin until it succeeds.
+        pub(crate) fn try_lock(&self) -> Option<impl DerefMut<Target = T>> {
+            Some(self.lock())
         }
     }
 }

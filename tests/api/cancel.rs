@@ -196,7 +196,7 @@ fn what_a_cancelled_job_starts_is_dropped_unrun() {
 }
 
 #[test]
-fn a_blocking_call_shields_its_children() {
+fn the_children_of_a_blocking_call_run_on_and_know_of_a_cancel() {
     ALL.drive(|rt| {
         let ([started, cancelled], seen) = (counters(), log());
         let child = move || async move {
@@ -215,7 +215,7 @@ fn a_blocking_call_shields_its_children() {
         root.cancel();
         cancelled.add();
         assert!(root.wait().unwrap());
-        assert_eq!(seen.take(), [false; 6]);
+        assert_eq!(seen.take(), [true; 6]);
     });
 }
 

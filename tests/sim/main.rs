@@ -12,5 +12,6 @@ mod main_thread;
 mod priorities;
 mod sharing;
 mod simulator;
+mod steering;
 mod support;
 mod waking;

@@ -11,7 +11,7 @@ fn erasing_through_a_bound<M, C: Children<M>>(children: C) {
 
 struct Impostor;
 
-impl LocalChildren<Impostor> for Impostor {
+unsafe impl LocalChildren<Impostor> for Impostor {
     type Output = ();
     type Parts = ();
 

@@ -1,16 +1,13 @@
-//! Locks and the injector, with the memory traffic of the real ones.
+//! Locks, with the memory traffic of the real ones.
 
 use std::cell::UnsafeCell;
-use std::collections::VecDeque;
 use std::ops::{Deref, DerefMut};
 use std::panic::Location;
 use std::sync::{Mutex, MutexGuard, PoisonError, TryLockError};
 use std::time::Duration;
 
-use crossbeam_utils::CachePadded;
-
-use super::atomic::Ordering::{Acquire, Relaxed, SeqCst};
-use super::atomic::{Access, AtomicBool, AtomicUsize, access};
+use super::atomic::Ordering::{Acquire, Relaxed};
+use super::atomic::{Access, AtomicBool, access};
 use super::machine::{Place, cost, is_running, step};
 use super::profile::Kind;
 
@@ -112,49 +109,5 @@ impl<T> Drop for Guard<'_, T> {
         let is_locked = &self.1.is_locked;
         access(is_locked.as_ptr().addr(), Access::Store, self.2);
         is_locked.uncharged().store(false, std::sync::atomic::Ordering::Release);
-    }
-}
-
-/// A queue that is charged as crossbeam's: a line for each end, and one for the slots.
-pub(crate) struct Injector<T> {
-    head: CachePadded<AtomicUsize>,
-    tail: CachePadded<AtomicUsize>,
-    slots: CachePadded<AtomicUsize>,
-    items: Mutex<VecDeque<T>>,
-}
-
-impl<T> Injector<T> {
-    pub(crate) fn new() -> Self {
-        Self { head: <_>::default(), tail: <_>::default(), slots: <_>::default(), items: Mutex::default() }
-    }
-
-    #[track_caller]
-    pub(crate) fn push(&self, item: T) {
-        self.slots.fetch_add(1, SeqCst);
-        self.tail.fetch_add(1, SeqCst);
-        lock_std(&self.items).push_back(item);
-    }
-
-    #[track_caller]
-    pub(crate) fn pop(&self) -> Option<T> {
-        if self.is_empty() {
-            return None;
-        }
-        self.head.fetch_add(1, SeqCst);
-        let item = lock_std(&self.items).pop_front()?;
-        self.slots.fetch_add(1, SeqCst);
-        Some(item)
-    }
-
-    #[track_caller]
-    pub(crate) fn len(&self) -> usize {
-        self.head.load(SeqCst);
-        self.tail.load(SeqCst);
-        lock_std(&self.items).len()
-    }
-
-    #[track_caller]
-    pub(crate) fn is_empty(&self) -> bool {
-        self.len() == 0
     }
 }

@@ -1,0 +1,482 @@
+//! One worker: the state that is its own, the state that other threads may use, and its stack.
+//!
+//! A worker's *stack* is the work that it follows depth first. It has one priority, and two parts: the deque, which
+//! thieves steal from, and beside it the tasks that are bound to this worker.
+
+use std::cell::{Cell, RefCell};
+use std::time::Duration;
+
+use crossbeam_utils::CachePadded;
+
+use super::backoff::StealPolicy;
+use super::fairness::{Fairness, Turn};
+use super::run_queue::{RunQueue, SuspendedStack};
+use super::search::Snapshot;
+use super::{Filter, Hooks, Lane, Pool, Priority, Task};
+use crate::sys::clock::{Instant, Stopwatch};
+use crate::sys::deque::SuspendedDeque;
+use crate::sys::park::{Parker, Unparker};
+use crate::sys::slot::{Claim, Owned, Slot};
+use crate::sys::sync::hint::Ordering::{Relaxed, Release};
+use crate::sys::sync::{hint, lock_std};
+use crate::sys::thread::stack_position;
+use crate::trace;
+
+pub(crate) type WorkerSlot<H> = Slot<<H as Hooks>::Task, Local<H>, Remote<H>>;
+pub(crate) type SlotClaim<'a, H> = Claim<'a, <H as Hooks>::Task, Local<H>, Remote<H>>;
+pub(crate) type OwnedSlot<H> = Owned<<H as Hooks>::Task, Local<H>, Remote<H>>;
+
+/// What one worker has done since its runtime started.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct WorkerStats {
+    /// The closures and coroutines whose bodies ended on this worker, by returning or panicking.
+    pub jobs_run: u64,
+    /// How often it took work from another worker, be it one job or a batch.
+    pub steals: u64,
+    /// How often it went to sleep.
+    pub sleeps: u64,
+    /// How long it has slept, its present sleep included.
+    pub time_asleep: Duration,
+    /// Whether it is running a job now.
+    pub is_busy: bool,
+}
+
+#[derive(Default)]
+struct Sleeps {
+    count: u64,
+    total: Duration,
+    since: Option<Instant>,
+}
+
+/// The part of a worker that any thread may use.
+#[repr(C)]
+pub(crate) struct Remote<H: Hooks> {
+    /// A boundary calls [`Worker::should_switch`] if the thread's stack has grown below this address. Others set it to
+    /// the maximum to ask for that call, so one comparison tests for both.
+    pub(super) preempt_check: hint::AtomicUsize,
+    /// Only the worker writes this and the next two.
+    jobs_run: hint::AtomicU64,
+    steals: hint::AtomicU64,
+    /// The priority of what it is running, plus one, or zero while it is idle.
+    activity: hint::AtomicU8,
+    pub(crate) hooks: H::Remote,
+    pub(crate) index: usize,
+    /// Work that only this worker may run.
+    pub(super) bound: CachePadded<RunQueue<H::Task>>,
+    /// Work that any worker may run.
+    pub(super) stealable: CachePadded<RunQueue<H::Task>>,
+    pub(crate) unparker: Unparker,
+    sleeps: std::sync::Mutex<Sleeps>,
+}
+
+impl<H: Hooks> Remote<H> {
+    pub(super) fn new(index: usize, unparker: Unparker) -> Self {
+        Self {
+            preempt_check: hint::AtomicUsize::new(usize::MAX),
+            jobs_run: hint::AtomicU64::new(0),
+            steals: hint::AtomicU64::new(0),
+            activity: hint::AtomicU8::new(0),
+            hooks: H::Remote::default(),
+            index,
+            bound: CachePadded::new(RunQueue::new(2 + 2 * index)),
+            stealable: CachePadded::new(RunQueue::new(1 + 2 * index)),
+            unparker,
+            sleeps: std::sync::Mutex::default(),
+        }
+    }
+
+    /// Makes the worker look at its queues at its next boundary. Pairs with the swap in `should_switch`.
+    #[inline]
+    pub(crate) fn request_preempt(&self) {
+        self.preempt_check.store(usize::MAX, Release);
+    }
+
+    #[inline]
+    pub(crate) fn unpark(&self) {
+        self.unparker.unpark();
+    }
+
+    /// For the worker itself.
+    #[inline(always)]
+    pub(crate) fn count_jobs(&self, count: u64) {
+        self.jobs_run.store(self.jobs_run.load(Relaxed) + count, Relaxed);
+    }
+
+    pub(super) fn count_steal(&self) {
+        self.steals.store(self.steals.load(Relaxed) + 1, Relaxed);
+    }
+
+    pub(super) fn activity(&self) -> Option<Priority> {
+        self.activity.load(Relaxed).checked_sub(1).map(Priority::from_bits)
+    }
+
+    #[inline]
+    pub(super) fn set_activity(&self, activity: Option<Priority>) {
+        self.activity.store(activity.map_or(0, |priority| priority as u8 + 1), Relaxed);
+    }
+
+    pub(super) fn stats(&self) -> WorkerStats {
+        let (jobs_run, steals) = (self.jobs_run.load(Relaxed), self.steals.load(Relaxed));
+        let (is_busy, now) = (self.activity().is_some(), Instant::now());
+        let sleeps = lock_std(&self.sleeps);
+        let time_asleep = sleeps.total + sleeps.since.map_or(Duration::ZERO, |since| now - since);
+        WorkerStats { jobs_run, steals, sleeps: sleeps.count, time_asleep, is_busy }
+    }
+}
+
+/// The part of a worker that only its own thread uses.
+#[repr(C)]
+pub(crate) struct Local<H: Hooks> {
+    pub(crate) hooks: H::Local,
+    /// The priority of the tasks that may go on the deque, as a number. It is [`NO_PRIORITY`] while the worker runs a
+    /// bound task of a priority that it may not otherwise start, whose children must go to other workers.
+    pub(super) deque_priority: Cell<u8>,
+    /// What `preempt_check` is while nobody has asked for a check.
+    pub(crate) stack_floor: Cell<usize>,
+    pub(super) fairness: Fairness,
+    bound_stack: RefCell<Vec<H::Task>>,
+    /// It starts only what is bound to it.
+    pub(crate) is_bound_only: Cell<bool>,
+    pub(super) has_permit: Cell<bool>,
+    pub(super) steal_policy: StealPolicy,
+    /// What each worker had when this one last looked.
+    pub(super) seen: RefCell<Vec<Snapshot>>,
+    /// Room for stolen tasks on their way to this worker's queues.
+    pub(super) stolen: Cell<Vec<H::Task>>,
+    parker: Parker,
+}
+
+pub(super) const NO_PRIORITY: u8 = u8::MAX;
+
+impl<H: Hooks> Local<H> {
+    pub(super) fn new(parker: Parker) -> Self {
+        Self {
+            hooks: H::Local::default(),
+            deque_priority: Cell::new(NO_PRIORITY),
+            stack_floor: Cell::new(usize::MAX),
+            fairness: Fairness::default(),
+            bound_stack: RefCell::default(),
+            is_bound_only: Cell::new(false),
+            has_permit: Cell::new(false),
+            steal_policy: StealPolicy::default(),
+            seen: RefCell::default(),
+            stolen: Cell::default(),
+            parker,
+        }
+    }
+
+    /// Whether tasks of this priority, given as a number, may go on the deque.
+    #[inline(always)]
+    pub(crate) fn accepts_pushes_of(&self, priority: u8) -> bool {
+        self.deque_priority.get() == priority
+    }
+
+    /// Counts a boundary. True if the worker must now call [`Worker::should_switch`], or its thread's stack is deep.
+    #[inline(always)]
+    pub(crate) fn is_check_due(&self, remote: &Remote<H>) -> bool {
+        self.fairness.count_boundary() || stack_position() < remote.preempt_check.load(Relaxed)
+    }
+}
+
+/// Where a task belongs, seen from a worker.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Place {
+    /// It is part of what the worker is doing, and any worker may take it.
+    Deque,
+    /// It is part of what the worker is doing, and bound to it.
+    BoundStack,
+    /// It has another priority or is bound to another worker, so it goes into a run queue.
+    Elsewhere,
+}
+
+/// What a loop that runs inside a task puts back when it ends.
+pub(crate) struct OuterLoop {
+    priority: Priority,
+    deque_priority: u8,
+    stack_floor: usize,
+    activity: Option<Priority>,
+    turn: Option<Turn>,
+}
+
+/// A worker, as the thread that has claimed its slot sees it.
+pub(crate) struct Worker<'a, H: Hooks> {
+    pub(crate) pool: &'a Pool<H>,
+    pub(crate) slot: &'a OwnedSlot<H>,
+    /// With one, the worker starts what that accepts, whatever its priority, and nothing else.
+    pub(crate) filter: Option<&'a dyn Filter<H::Task>>,
+}
+
+impl<H: Hooks> Clone for Worker<'_, H> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<H: Hooks> Copy for Worker<'_, H> {}
+
+impl<H: Hooks> Worker<'_, H> {
+    #[inline(always)]
+    pub(super) fn local(&self) -> &Local<H> {
+        self.slot.local()
+    }
+
+    #[inline(always)]
+    pub(super) fn remote(&self) -> &Remote<H> {
+        self.slot.remote()
+    }
+
+    /// That of its stack.
+    #[inline(always)]
+    pub(crate) fn priority(&self) -> Priority {
+        Priority::from_bits(self.slot.deque().tag())
+    }
+
+    #[inline]
+    pub(crate) fn accepts(&self, task: &H::Task) -> bool {
+        self.filter.is_none_or(|filter| filter.accepts(task))
+    }
+
+    #[inline]
+    pub(crate) fn place(&self, task: &H::Task) -> Place {
+        match task.bound_to() {
+            None if self.local().accepts_pushes_of(task.priority() as u8) => Place::Deque,
+            Some(index) if index == self.remote().index && task.priority() == self.priority() => Place::BoundStack,
+            _ => Place::Elsewhere,
+        }
+    }
+
+    /// Queues a task as the next in depth-first order if it belongs on this stack, and otherwise in `lane`.
+    #[inline]
+    pub(crate) fn push(&self, task: H::Task, lane: Lane) {
+        match self.place(&task) {
+            Place::Deque => {
+                if self.slot.deque().push(task, false) {
+                    self.publish();
+                }
+            }
+            Place::BoundStack => self.local().bound_stack.borrow_mut().push(task),
+            Place::Elsewhere => self.enqueue(task, lane),
+        }
+    }
+
+    /// Makes all of the deque visible to other workers, and tells them.
+    pub(crate) fn publish(&self) {
+        let count = self.slot.deque().publish();
+        self.pool.notify_work(self.priority(), count);
+    }
+
+    /// Tells other workers that a pop has made some of the deque visible.
+    pub(crate) fn notify_published(&self) {
+        self.pool.notify_work(self.priority(), 1);
+    }
+
+    /// Puts a task at the back of a run queue.
+    #[inline]
+    pub(crate) fn enqueue(&self, task: H::Task, lane: Lane) {
+        let priority = task.priority();
+        match task.bound_to() {
+            Some(index) if index != self.remote().index => self.pool.send(index, task, lane),
+            Some(_) => {
+                self.remote().bound.push(priority, lane, [task]);
+                if lane != Lane::Yielded {
+                    self.remote().request_preempt();
+                }
+            }
+            None => {
+                if self.remote().stealable.push(priority, lane, [task]) {
+                    self.local().fairness.tick_soon();
+                }
+                match lane {
+                    Lane::Yielded => self.pool.notify_yielded(priority),
+                    _ => self.pool.notify_work(priority, 1),
+                }
+            }
+        }
+    }
+
+    /// Pushes tasks that are bound to this worker, so that they are popped in this order.
+    pub(crate) fn push_bound(&self, tasks: impl Iterator<Item = H::Task>) {
+        let mut stack = self.local().bound_stack.borrow_mut();
+        let older = stack.len();
+        stack.extend(tasks);
+        stack[older..].reverse();
+    }
+
+    /// The next task in depth-first order, which the caller shows to the filter. Bound ones come first, since no other
+    /// worker can take them. `published` must call [`Self::notify_published`].
+    #[inline(always)]
+    pub(crate) fn pop(slot: &OwnedSlot<H>, published: impl FnOnce()) -> Option<H::Task> {
+        let bound = slot.local().bound_stack.borrow_mut().pop();
+        bound.or_else(|| slot.deque().pop(published))
+    }
+
+    /// Gets ready to run a task that the caller has taken from a run queue itself.
+    pub(crate) fn begin_with(&self, task: H::Task) -> H::Task {
+        if self.place(&task) == Place::Elsewhere {
+            self.begin_stack(task.priority());
+        }
+        task
+    }
+
+    /// Calls `call`, and sends what that pushes to the run queues instead.
+    pub(crate) fn without_stack(&self, call: impl FnOnce()) {
+        let before = self.local().deque_priority.replace(NO_PRIORITY);
+        call();
+        self.local().deque_priority.set(before);
+    }
+
+    /// False only if the stack is empty.
+    #[inline]
+    pub(crate) fn may_pop(&self) -> bool {
+        self.slot.deque().may_have_entries() || !self.local().bound_stack.borrow().is_empty()
+    }
+
+    /// Takes the oldest accepted task of the bound stack.
+    pub(super) fn take_oldest_bound(&self) -> Option<H::Task> {
+        let mut stack = self.local().bound_stack.borrow_mut();
+        let index = stack.iter().position(|task| self.accepts(task))?;
+        Some(stack.remove(index))
+    }
+
+    /// Sets aside what is left of the stack, and gets ready for a new one of this priority.
+    #[inline]
+    pub(super) fn begin_stack(&self, priority: Priority) {
+        if self.may_pop() {
+            self.suspend_stack();
+        }
+        self.local().fairness.begin_stack();
+        self.set_priority(priority);
+    }
+
+    /// Gives the stack another priority. What is on it goes along.
+    #[inline]
+    pub(crate) fn set_priority(&self, priority: Priority) {
+        let before = self.remote().activity();
+        self.slot.deque().set_tag(priority as u8);
+        self.remote().set_activity(Some(priority));
+        if before != Some(priority) && priority != Priority::High {
+            if before > Some(Priority::Background) {
+                self.pool.note_urgent_work(Instant::now());
+            }
+            self.check_hints(priority);
+        }
+        let may_push = self.settle_permit() && self.may_start(priority);
+        self.local().deque_priority.set(if may_push { priority as u8 } else { NO_PRIORITY });
+    }
+
+    /// Makes the next boundary look for work above `priority` if a hint is set, since nobody asks again until it is cleared.
+    pub(super) fn check_hints(&self, priority: Priority) {
+        if Priority::ALL.into_iter().any(|other| other > priority && self.pool.is_hinted(other)) {
+            self.remote().request_preempt();
+        }
+    }
+
+    /// Moves the stack into the run queues, from which this worker or another will resume it.
+    pub(super) fn suspend_stack(&self) {
+        let (priority, age) = (self.priority(), &self.local().fairness.stack_age);
+        let mut bound = self.local().bound_stack.borrow_mut();
+        if !bound.is_empty() {
+            let tasks = self.slot.deque().gather(bound.drain(..));
+            self.remote().bound.push_stack(priority, SuspendedStack { tasks, age: age.clone() });
+        }
+        drop(bound);
+        if let Some(tasks) = self.slot.deque().suspend() {
+            self.share_stack(tasks, age.clone());
+        }
+    }
+
+    pub(super) fn share_stack(&self, tasks: SuspendedDeque<H::Task>, age: Stopwatch) {
+        // The priority of its tasks may have been raised.
+        let priority = tasks.peek(tasks.len() - 1, Task::priority).max(self.priority());
+        self.remote().stealable.push_stack(priority, SuspendedStack { tasks, age });
+        self.pool.notify_work(priority, 1);
+    }
+
+    /// Goes on with a suspended stack, and returns its next task.
+    pub(super) fn resume_stack(&self, priority: Priority, stack: SuspendedStack<H::Task>, is_bound: bool) -> H::Task {
+        let SuspendedStack { mut tasks, age } = stack;
+        self.begin_stack(priority);
+        self.local().fairness.stack_age.set(age);
+        let next = tasks.remove(tasks.len() - 1);
+        if is_bound {
+            self.slot.deque().scatter(tasks, &mut self.local().bound_stack.borrow_mut());
+        } else if self.slot.deque().may_have_entries() {
+            // A callback has pushed something meanwhile.
+            tasks.into_vec().into_iter().for_each(|task| self.push(task, Lane::Woken));
+        } else {
+            let count = tasks.len();
+            self.slot.deque().resume(tasks);
+            (count != 0).then(|| self.pool.notify_work(priority, count));
+        }
+        next
+    }
+
+    /// The calling thread has claimed the slot in order to run work of its own.
+    pub(crate) fn arrive(&self) {
+        self.pool.note_urgent_work(Instant::now());
+        self.local().fairness.reset_timers();
+        self.begin_stack(Priority::Normal);
+    }
+
+    /// The calling thread is about to give up the slot. Its stack goes to the other workers.
+    pub(crate) fn leave(&self) {
+        self.suspend_stack();
+        self.local().is_bound_only.set(false);
+        self.release_permit();
+        self.become_idle(Instant::now());
+    }
+
+    pub(super) fn become_idle(&self, now: Instant) {
+        if self.remote().activity() > Some(Priority::Background) {
+            self.pool.note_urgent_work(now);
+        }
+        self.remote().set_activity(None);
+    }
+
+    /// Begins a loop that runs tasks, with `stack_floor` as the address below which the thread's stack is deep.
+    pub(crate) fn begin_loop(&self, stack_floor: usize) -> OuterLoop {
+        self.remote().request_preempt();
+        OuterLoop {
+            priority: self.priority(),
+            deque_priority: self.local().deque_priority.get(),
+            stack_floor: self.local().stack_floor.replace(stack_floor),
+            activity: self.remote().activity(),
+            turn: self.local().fairness.replace_turn(None),
+        }
+    }
+
+    pub(crate) fn end_loop(&self, outer: &OuterLoop) {
+        if self.priority() != outer.priority {
+            self.suspend_stack();
+            self.slot.deque().set_tag(outer.priority as u8);
+        }
+        self.local().deque_priority.set(outer.deque_priority);
+        self.local().stack_floor.set(outer.stack_floor);
+        self.remote().set_activity(outer.activity);
+        self.local().fairness.replace_turn(outer.turn);
+        // The inner loop may have passed over work that its filter refused.
+        self.remote().request_preempt();
+    }
+
+    /// Makes the worker slow to steal again: what it has just stolen was not worth it.
+    pub(crate) fn throttle_steals(&self) {
+        self.local().steal_policy.throttle_fully();
+    }
+
+    /// Sleeps until somebody unparks this worker, or for `limit`. Returns at once if somebody has already.
+    pub(super) fn park(&self, limit: Option<Duration>) {
+        let parker = &self.local().parker;
+        if parker.park_timeout(Duration::ZERO) {
+            return;
+        }
+        let since = Instant::now();
+        let mut sleeps = lock_std(&self.remote().sleeps);
+        (sleeps.count, sleeps.since) = (sleeps.count + 1, Some(since));
+        drop(sleeps);
+        trace::sleep(|| limit.map_or_else(|| parker.park(), |limit| _ = parker.park_timeout(limit)));
+        let span = since.elapsed();
+        let mut sleeps = lock_std(&self.remote().sleeps);
+        (sleeps.total, sleeps.since) = (sleeps.total + span, None);
+    }
+}

@@ -1,0 +1,126 @@
+//! What a thread does while it is blocked: a worker runs what it waits for and nothing else, and any
+//! other thread just waits.
+
+use std::cell::{Cell, OnceCell};
+use std::time::Duration;
+
+use super::wait_graph::{PublishedWaiters, WaitSet};
+use crate::pool::tuning::{FRAME_WINDOW, SLICE};
+use crate::pool::{Backoff, Cores, Filter};
+use crate::raw::exec::{Context, HelpPolicy};
+use crate::raw::job::{CancelScope, JobView, Latch, Runnable, ScheduledCount, Stage};
+use crate::sys::clock::{Instant, Stopwatch};
+use crate::sys::park::{self, Unparker};
+
+/// The filter of a worker that is blocked.
+pub struct Waiting {
+    jobs: WaitSet,
+    waited: Stopwatch,
+    /// It waits for work of another runtime, which does not wake this one's workers when it begins to wait for a handle.
+    is_foreign: bool,
+}
+
+impl Waiting {
+    #[inline]
+    pub fn new(context: &Context, scope: &CancelScope) -> Self {
+        Self {
+            jobs: WaitSet::new(scope),
+            waited: Stopwatch::default(),
+            is_foreign: scope.registry != context.registry().as_ptr(),
+        }
+    }
+}
+
+impl Filter<Runnable> for Waiting {
+    fn accepts(&self, job: &Runnable) -> bool {
+        self.jobs.contains(job.view())
+    }
+
+    fn waited(&self, now: Instant) -> Duration {
+        self.waited.elapsed(now)
+    }
+
+    fn changes_within(&self, now: Instant) -> Option<Duration> {
+        self.is_foreign.then(|| self.waited(now).clamp(SLICE, FRAME_WINDOW))
+    }
+}
+
+/// Blocks until `done`, which is about the jobs in `scope`. A worker, of whichever runtime, runs those of them that are its
+/// runtime's, starting with `first`. Before the thread sleeps, `register` arranges for it to be unparked once `done`.
+pub fn wait(
+    scope: &CancelScope,
+    first: impl FnOnce(&Context) -> Option<Runnable>,
+    done: &dyn Fn() -> bool,
+    register: &dyn Fn(Unparker),
+) {
+    let helped = Context::with(|context| {
+        context.nest(HelpPolicy::Only(&Waiting::new(context, scope)), || help(context, first(context), done, register));
+    });
+    if helped.is_some() {
+        return;
+    }
+    // The workers have a core each, so this thread must keep offering its own.
+    let mut backoff = Backoff::new(Cores::Crowded);
+    while !done() && backoff.pause(Duration::ZERO, done) {}
+    if !done() {
+        let (parker, unparker) = park::pair();
+        register(unparker);
+        while !done() {
+            parker.park();
+        }
+    }
+}
+
+/// The part of [`wait`] that is inside [`Context::nest`].
+pub fn help(context: &Context, first: Option<Runnable>, done: &dyn Fn() -> bool, register: &dyn Fn(Unparker)) {
+    let published = OnceCell::new();
+    let register_once = || {
+        register(context.0.remote().unparker.clone());
+        // SAFETY: it is dropped at the end of this call.
+        unsafe { PublishedWaiters::new() }.inspect(|_| context.registry().pool.notify_blocked())
+    };
+    context.work_until(first, done, &|| _ = published.get_or_init(register_once));
+}
+
+/// Waits for the `outstanding` children of a latch with `wait`, which is given what [`help`] needs.
+pub fn join_latch(latch: JobView<'_>, outstanding: i32, wait: impl FnOnce(&dyn Fn() -> bool, &dyn Fn(Unparker))) {
+    assert!(latch.state().is_latch());
+    // Until this thread is about to sleep, it watches the counter, and the last child need not wake it.
+    let is_registered = Cell::new(false);
+    let done = || if is_registered.get() { latch.state().is_complete() } else { latch.has_joined(outstanding) };
+    let register = |unparker| {
+        if !is_registered.replace(true) {
+            // SAFETY: it is a latch, and this is the first call.
+            unsafe { Latch::register(latch, outstanding, unparker) };
+        }
+    };
+    if !done() {
+        wait(&done, &register);
+    }
+}
+
+/// The closures that a latch stands for have ended. Waits for what they scheduled, and for `outstanding` other children.
+///
+/// # Safety
+/// It is a latch of this thread's, which nothing adds children to but its children. This is called once.
+pub unsafe fn close_latch(latch: JobView<'_>, mut outstanding: i32) {
+    if let Some(trailer) = latch.trailer() {
+        // The latch finishes as any job does, as its own awaited child.
+        outstanding += 1;
+        trailer.stage.set(Stage::Ended);
+        // SAFETY: the caller's promise.
+        unsafe {
+            latch.raw().set_parent(Some(latch.raw()));
+            if ScheduledCount::close(&raw const trailer.scheduled) {
+                match Context::current().filter(|it| it.registry().as_ptr() == latch.scope().get().registry) {
+                    Some(it) => {
+                        it.with_running(None, || it.finish(latch.raw()).into_iter().for_each(|next| it.push(next)))
+                    }
+                    // Only a closure that ran on a worker can have continuations.
+                    None => outstanding -= 1,
+                }
+            }
+        }
+    }
+    join_latch(latch, outstanding, |done, register| wait(latch.scope().get(), |_| None, done, register));
+}

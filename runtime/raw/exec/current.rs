@@ -1,0 +1,174 @@
+//! The runtime and the job that the calling code is in.
+
+use std::ops::Deref;
+use std::sync::{Arc, Mutex, OnceLock};
+use std::task::Waker;
+
+use super::cancel;
+use super::context::{Context, Registry};
+use super::enqueue::LOCAL_CANNOT_MOVE;
+use super::run::Boundary;
+use super::threads::Prepared;
+use super::waker;
+use crate::config::Config;
+use crate::error::BuildError;
+use crate::options::Options;
+use crate::sys::fence::AsymmetricFence;
+use crate::sys::sync::lock_std;
+use crate::unstarted;
+
+static GLOBAL: OnceLock<Arc<Registry>> = OnceLock::new();
+
+/// Starts the global runtime, unless it has been started.
+pub(crate) fn start_global(config: Config) -> Result<&'static Arc<Registry>, BuildError> {
+    static STARTING: Mutex<()> = Mutex::new(());
+    let check_vacant = || if GLOBAL.get().is_none() { Ok(()) } else { Err(BuildError::GlobalExists) };
+    check_vacant()?;
+    // Made before the lock is taken and dropped after, since both call the user's code.
+    let mut prepared = Prepared::new(config)?;
+    let _starting = lock_std(&STARTING);
+    check_vacant()?;
+    let registry = prepared.start()?;
+    Ok(GLOBAL.get_or_init(|| registry))
+}
+
+/// A runtime that is borrowed, or kept alive.
+pub(in crate::raw) struct RegistryRef<'a> {
+    registry: &'a Registry,
+    _keep_alive: Option<Arc<Registry>>,
+}
+
+impl Deref for RegistryRef<'_> {
+    type Target = Registry;
+
+    #[inline(always)]
+    fn deref(&self) -> &Registry {
+        self.registry
+    }
+}
+
+/// `given`, or else the calling worker's runtime, or else the global one, which this starts if need be.
+///
+/// It is for calls that must keep `#[track_caller]`, which the closure of [`with_runtime`] would lose.
+///
+/// # Safety
+/// The result is not used after the caller has returned.
+#[inline(always)]
+#[track_caller]
+pub(in crate::raw) unsafe fn registry(given: Option<&Registry>) -> RegistryRef<'_> {
+    // SAFETY: the caller's promise.
+    match given.or_else(|| unsafe { Context::current() }.map(Context::registry)) {
+        Some(registry) => RegistryRef { registry, _keep_alive: None },
+        None => {
+            let registry = registry_outside();
+            // SAFETY: the reference is lent out only for as long as the value that keeps it alive.
+            RegistryRef { registry: unsafe { &*Arc::as_ptr(&registry) }, _keep_alive: Some(registry) }
+        }
+    }
+}
+
+/// The runtime for a thread that is not working for one now.
+#[track_caller]
+fn registry_outside() -> Arc<Registry> {
+    loop {
+        if let Some(registry) = Registry::of_thread(|_| true).or_else(|| GLOBAL.get().cloned()) {
+            return registry;
+        }
+        match start_global(Config::default()) {
+            Ok(_) | Err(BuildError::GlobalExists) => {}
+            Err(error) => panic!("the global vgjs runtime cannot start: {error}"),
+        }
+    }
+}
+
+/// Lends the calling worker's runtime, or else the global one.
+#[inline(always)]
+#[track_caller]
+pub(crate) fn with_runtime<R>(call: impl FnOnce(&Registry) -> R) -> R {
+    // SAFETY: it is lent only for the call.
+    let registry = unsafe { registry(None) };
+    call(&registry)
+}
+
+/// The runtime at this address, if the calling thread is one of its workers, or its main thread. It may be gone.
+pub(in crate::raw) fn own_registry_at(address: *const ()) -> Option<Arc<Registry>> {
+    Registry::of_thread(|registry| registry.as_ptr() == address)
+}
+
+/// The calling thread's index as a worker.
+#[inline]
+pub(crate) fn thread_index() -> Option<usize> {
+    Context::with(Context::index).or_else(|| Registry::of_thread(|_| true).map(|_| 0))
+}
+
+/// The fence that the calling worker's runtime uses.
+#[inline]
+pub(crate) fn fence() -> AsymmetricFence {
+    Context::with(|context| context.registry().pool.settings.fence).unwrap_or(AsymmetricFence::REAL)
+}
+
+/// Whether the running job, if any, has been cancelled, or a job has that blocks on it.
+#[inline]
+pub(crate) fn is_cancelled() -> bool {
+    Context::with_job(|_, job| cancel::is_unwanted(job.scope())) == Some(true)
+}
+
+/// Whether the running job is cancelled, so that a future with nothing to give can return `Pending`.
+///
+/// The job may have an executor of its own inside, which would then wait for ever. So a foreign `waker`
+/// is woken: a combinator soon returns to the runtime, and an executor keeps polling until this is false.
+pub(crate) fn will_be_dropped(waker: &Waker) -> bool {
+    let check = Context::with_job(|_, job| {
+        let count_poll = || {
+            let polls = &job.ensure_trailer().polls_after_cancel;
+            polls.get().checked_add(1).inspect(|&count| polls.set(count)).inspect(|_| waker.wake_by_ref()).is_some()
+        };
+        cancel::is_cancelled(job.scope()) && (waker::job_of(waker) == Some(job.raw()) || count_poll())
+    });
+    check == Some(true)
+}
+
+/// A boundary for a job that does many small things: whether it should make the next a child, because a trace is
+/// being taken, it may be cancelled, or other work should have a turn.
+#[inline(always)]
+pub(crate) fn wants_a_job_boundary() -> bool {
+    Context::with_job(|context, job| context.slow_bits(job.scope()) != 0 || context.should_yield()) != Some(false)
+}
+
+/// The boundary at an await of something other than children, directly in a body.
+#[inline(always)]
+pub(crate) fn await_boundary() -> Boundary {
+    Context::with_job(Context::await_boundary).unwrap_or(Boundary::GoOn)
+}
+
+/// Whether a drop is the program's own doing, and does not follow from a cancel or a panic. A worker drops a cancelled
+/// body outside any job.
+pub(crate) fn program_is_dropping() -> bool {
+    let is_in_wanted_job = |context: &Context| context.running().is_some_and(|job| !cancel::is_unwanted(job.scope()));
+    !unstarted::is_quiet() && Context::with(is_in_wanted_job) != Some(false)
+}
+
+/// Makes the worker slow to steal again: what it has just stolen was not worth it.
+pub(crate) fn throttle_steals() {
+    Context::with(|context| context.worker().throttle_steals());
+}
+
+/// Binds the running coroutine to a worker, or frees it. True if it is already where it should be;
+/// otherwise the runtime moves it once its poll has returned.
+#[track_caller]
+pub(crate) fn bind(thread: Option<usize>) -> bool {
+    // SAFETY: they are used only here.
+    let (context, job) = unsafe { Context::in_job() }
+        .filter(|(_, job)| !job.state().is_closure())
+        .expect("`move_to` moves the running coroutine, and there is none: await it in a job, such as a `#[coro]`");
+    if let Some(index) = thread {
+        context.registry().check_index(index);
+    }
+    let has_arrived = thread.is_none_or(|index| index == context.index());
+    let trailer = job.ensure_trailer();
+    if trailer.local_to.get().is_some() {
+        assert!(has_arrived && thread.is_some(), "{LOCAL_CANNOT_MOVE}");
+    }
+    trailer.options.set(Options { thread, ..trailer.options.get() });
+    has_arrived
+}

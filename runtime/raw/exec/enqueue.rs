@@ -1,0 +1,147 @@
+//! Starting and queueing a job: checking its options, and handing it to the pool.
+
+use super::context::{Context, Registry};
+use crate::options::Options;
+use crate::pool::{Lane, Position};
+use crate::raw::job::{Header, JobView, RawJob, Runnable, ScopeRef, Trailer};
+use crate::sys::slow_path;
+use crate::sys::sync::atomic::Ordering::Relaxed;
+use crate::sys::unwind::AbortOnUnwind;
+use crate::trace::{self, Cause};
+
+pub(super) const LOCAL_CANNOT_MOVE: &str = "a local coroutine cannot leave the worker that made it: \
+    await a `Send` child with `.on_thread(index)` instead, or make the coroutine `Send`";
+
+/// The scope of a job that is starting under `inherited`.
+#[inline(always)]
+pub fn scope_under<'a>(job: &Header, inherited: ScopeRef<'a>) -> ScopeRef<'a> {
+    job.trailer()
+        .and_then(|trailer| trailer.options.get().priority)
+        .map_or(inherited, |own| inherited.with_priority(own))
+}
+
+/// What is running on this thread, if a trace is being taken.
+#[inline(always)]
+pub fn current_cause() -> Option<Cause> {
+    // A transparent job has no slice of its own, so it passes on what caused it.
+    let passed_on =
+        |_: &_, job: JobView<'_>| job.trailer().filter(|_| job.state().is_transparent()).map(|it| it.cause.get());
+    slow_path::tracing().then(|| Context::with_job(passed_on).flatten().unwrap_or_else(trace::cause))
+}
+
+/// Records, for the trace's arrows, that what runs on this thread has made the job ready.
+#[inline(always)]
+pub(super) fn note_cause(job: Runnable) -> Runnable {
+    if let Some((cause, trailer)) = current_cause().zip(job.view().trailer()) {
+        trailer.cause.set(cause);
+    }
+    job
+}
+
+impl Context {
+    /// Queues a job as the next in depth-first order if it belongs on this worker's stack, and otherwise where it does.
+    #[inline(never)]
+    pub fn push(&self, job: Runnable) {
+        self.worker().push(job, Lane::Woken);
+    }
+
+    /// Pushes a job that has the priority of the deque, and is not bound.
+    #[inline(always)]
+    pub fn push_on_deque(&self, job: Runnable, is_batchable: bool) {
+        if self.0.deque().push(job, is_batchable) {
+            self.publish();
+        }
+    }
+
+    /// Pops the job with this id, if it is the newest on the deque.
+    #[inline(always)]
+    pub fn pop_if(&self, id: usize) -> Option<Runnable> {
+        self.0.deque().pop_if(id, || self.notify_published())
+    }
+
+    /// Whether a job in `scope` belongs on the deque, unless it is bound or [`Self::slow_bits`] say otherwise.
+    #[inline(always)]
+    pub fn accepts_pushes_of(&self, scope: ScopeRef<'_>) -> bool {
+        self.0.local().accepts_pushes_of(scope.tagged_priority())
+    }
+
+    // The pool is generic. These wrappers keep its cold code from being compiled again in the user's crate.
+
+    #[cold]
+    #[inline(never)]
+    pub fn publish(&self) {
+        let guard = AbortOnUnwind;
+        self.worker().publish();
+        guard.disarm();
+    }
+
+    #[cold]
+    #[inline(never)]
+    pub(super) fn notify_published(&self) {
+        let guard = AbortOnUnwind;
+        self.worker().notify_published();
+        guard.disarm();
+    }
+
+    #[inline(never)]
+    pub fn enqueue(&self, job: Runnable, lane: Lane) {
+        self.worker().enqueue(job, lane);
+    }
+
+    /// Counts a root without a parent that the running job starts. That job keeps the runtime from ending.
+    #[inline]
+    pub fn register_root(&self, cancels_on_terminate: bool) {
+        let started = &self.remote().roots.started[usize::from(cancels_on_terminate)];
+        started.store(started.load(Relaxed) + 1, Relaxed);
+    }
+}
+
+impl Registry {
+    /// Puts one of this runtime's jobs at the back of a run queue, from any thread.
+    #[inline(never)]
+    pub(in crate::raw) fn enqueue(&self, job: Runnable, lane: Lane) {
+        let job = note_cause(job);
+        // SAFETY: it is used only here.
+        match unsafe { self.context() } {
+            Some(context) => context.worker().enqueue(job, lane),
+            // Once it is queued the job may finish, and its runtime go, before the call returns.
+            None => self.arc().pool.inject(job, lane),
+        }
+    }
+
+    #[inline(never)]
+    pub(in crate::raw) fn dequeue(&self, position: Position, job: RawJob) -> Option<Runnable> {
+        self.pool.remove(position, job.id())
+    }
+
+    #[track_caller]
+    pub(super) fn check_index(&self, index: usize) {
+        let count = self.pool.slots().len();
+        assert!(index < count, "there is no worker {index}: this runtime has {count}, so use an index below that");
+    }
+
+    /// Checks the options of an unstarted job, and binds a local one to `here`, the calling worker.
+    #[inline]
+    #[track_caller]
+    pub(in crate::raw) fn check(&self, job: &Header, here: Option<usize>) {
+        if let Some(trailer) = job.trailer() {
+            self.check_options(trailer, here);
+        }
+    }
+
+    #[track_caller]
+    fn check_options(&self, trailer: &Trailer, here: Option<usize>) {
+        let thread = trailer.options.get().thread;
+        if let Some(index) = thread {
+            self.check_index(index);
+        }
+        if trailer.local_to.get().is_some() {
+            let here = here.expect(
+                "a local coroutine runs on the thread that made it, and this thread is not a worker: \
+                 use `#[vgjs::main]` or `Builder::use_current_thread`, or make it inside a job",
+            );
+            assert!(thread.is_none_or(|index| index == here), "{LOCAL_CANNOT_MOVE}");
+            trailer.inherit(Options { thread: Some(here), ..Options::default() });
+        }
+    }
+}

@@ -1,0 +1,171 @@
+//! Futures as children, and the coroutine that is a future itself.
+
+use std::fmt;
+use std::mem::{self, ManuallyDrop, needs_drop};
+use std::pin::Pin;
+use std::task::{Context, Poll, Waker, ready};
+
+use super::handle::{Failure, RawHandle};
+use super::start::start_root;
+use crate::markers::IsFuture;
+use crate::options::{Options, option_methods};
+use crate::raw::exec::current;
+use crate::raw::fork::{Child, EraseToken, LocalChildren, ScopedCoro};
+use crate::raw::job::Kind;
+use crate::unstarted::watched::{Watched, holds_coroutine};
+
+/// A coroutine that borrows nothing. It does nothing until it is awaited or started.
+///
+/// It is also an ordinary future. When other code polls it, it starts as a job without a parent, so
+/// it runs in parallel there too, and dropping it then cancels it.
+///
+/// ```
+/// use vgjs::prelude::*;
+///
+/// #[vgjs::coro]
+/// async fn square(n: u64) -> u64 {
+///     n * n
+/// }
+///
+/// let coroutines: [Coro<u64>; 2] = [square(3), Coro::new(async { 16 })];
+/// assert_eq!(futures::executor::block_on(futures::future::join_all(coroutines)), [9, 16]);
+/// ```
+#[must_use = "a coroutine does nothing until it is awaited or started"]
+pub struct Coro<T>(Progress<T>);
+
+enum Progress<T> {
+    Unstarted(ScopedCoro<'static, T>),
+    Started(CancelOnDrop<T>),
+    Finished,
+    Cancelled,
+}
+
+struct CancelOnDrop<T>(RawHandle<T>);
+
+impl<T> Drop for CancelOnDrop<T> {
+    fn drop(&mut self) {
+        if !self.0.is_taken() {
+            self.0.cancel();
+        }
+    }
+}
+
+impl<T: Send + 'static> Coro<T> {
+    /// Makes a coroutine of a future.
+    #[inline(always)]
+    #[track_caller]
+    pub fn new(future: impl Future<Output = T> + Send + 'static) -> Self {
+        ScopedCoro::new(future).into_future()
+    }
+
+    /// Options reach a coroutine that foreign code has started only as far as a new job around it.
+    fn set(self, options: Options) -> Self {
+        match self.0 {
+            Progress::Unstarted(job) => Self(Progress::Unstarted(job.set(options))),
+            started => Self::new(Self(started)).set(options),
+        }
+    }
+
+    option_methods!(on_thread);
+}
+
+impl<T: 'static> IntoFuture for ScopedCoro<'static, T> {
+    type Output = T;
+    type IntoFuture = Coro<T>;
+
+    #[inline(always)]
+    fn into_future(self) -> Coro<T> {
+        Coro(Progress::Unstarted(self))
+    }
+}
+
+impl<T> Unpin for Coro<T> {}
+
+impl<T> Future for Coro<T> {
+    type Output = T;
+
+    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<T> {
+        self.0 = match mem::replace(&mut self.0, Progress::Finished) {
+            Progress::Unstarted(job) => current::with_runtime(|registry| {
+                registry.check(&job.0.as_ref(), None);
+                Progress::Started(CancelOnDrop(start_root(registry, job.0, false)))
+            }),
+            other => other,
+        };
+        let result = match &mut self.0 {
+            Progress::Started(started) => ready!(started.0.poll(context.waker())),
+            Progress::Cancelled => Err(Failure::Cancelled),
+            _ => panic!("a `Coro` was polled after it had finished"),
+        };
+        self.0 = if matches!(result, Err(Failure::Cancelled)) { Progress::Cancelled } else { Progress::Finished };
+        output_or_panic(result, context.waker())
+    }
+}
+
+impl<T> fmt::Debug for Coro<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Coro").field("started", &!matches!(self.0, Progress::Unstarted(_))).finish_non_exhaustive()
+    }
+}
+
+/// What a future that has no way to give an error makes of a root's result.
+pub fn output_or_panic<T>(result: Result<T, Failure>, waker: &Waker) -> Poll<T> {
+    match result {
+        Ok(output) => Poll::Ready(output),
+        Err(Failure::Panicked(payload)) => std::panic::resume_unwind(payload),
+        Err(Failure::Cancelled) if current::will_be_dropped(waker) => Poll::Pending,
+        Err(Failure::Cancelled) => panic!(
+            "a coroutine was cancelled because its runtime was terminated, so it has no value: \
+             `spawn` it and await the handle to get an error instead"
+        ),
+    }
+}
+
+/// The unstarted job of `future`, if that is a `Coro`.
+#[inline(always)]
+fn job_of<F: Future>(future: &F) -> Option<&Child<F::Output>> {
+    let is_coro = typeid::of::<F>() == typeid::of::<Coro<F::Output>>();
+    // SAFETY: the types are the same but for lifetimes, and `F::Output` is among them.
+    match is_coro.then(|| unsafe { &*std::ptr::from_ref(future).cast::<Coro<F::Output>>() })? {
+        Coro(Progress::Unstarted(job)) => Some(&job.0),
+        _ => None,
+    }
+}
+
+// SAFETY: it is `Send`.
+unsafe impl<F: Future<Output: Send> + Send> LocalChildren<IsFuture<F::Output>> for F {
+    type Output = F::Output;
+    type Parts = Child<F::Output>;
+
+    /// An unstarted `Coro` is a job already. One that foreign code has started is awaited by a new job, as any future is.
+    #[inline(always)]
+    fn into_parts(self, erase: EraseToken) -> Child<F::Output> {
+        #[cold]
+        #[track_caller]
+        fn wrap_started<F: Future>(started: F, erase: EraseToken) -> Child<F::Output> {
+            Child::future(started, Kind::Future, erase)
+        }
+        if typeid::of::<F>() == typeid::of::<Coro<F::Output>>() {
+            let this = ManuallyDrop::new(self);
+            // SAFETY: the job is all that such a coroutine owns, and `this` is not used again.
+            let job = job_of(&*this).map(|job| unsafe { std::ptr::read(job) });
+            let Some(job) = job else { return wrap_started(ManuallyDrop::into_inner(this), erase) };
+            return job;
+        }
+        // The constant spares the compiler the watched version for most.
+        if const { needs_drop::<F::Output>() } && holds_coroutine::<F::Output>() {
+            return Child::future(Watched { future: self }, Kind::Future, erase);
+        }
+        Child::future(self, Kind::Future, erase)
+    }
+
+    #[inline(always)]
+    fn into_job(self, erase: EraseToken) -> Child<F::Output> {
+        self.into_parts(erase)
+    }
+
+    #[inline(always)]
+    fn is_routed(&self) -> bool {
+        job_of(self).is_some_and(Child::is_routed)
+    }
+}

@@ -1,0 +1,11 @@
+//! Jobs that the caller does not wait for at once, and their handles. Each file uses only those before it.
+
+mod handle;
+
+pub mod start;
+
+mod coro;
+pub mod generator;
+
+pub use coro::{Coro, output_or_panic};
+pub use handle::{Failure, RawHandle};

@@ -1,0 +1,96 @@
+//! Panics in transit, and places that they must not pass. One that is dropped on the way reaches `on_panic`.
+
+use std::any::Any;
+use std::io::Write;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+
+/// What `catch_unwind` catches.
+pub(crate) type Payload = Box<dyn Any + Send>;
+
+/// The text of a panic, if it has one.
+pub(crate) fn message(payload: &Payload) -> Option<&str> {
+    payload.downcast_ref::<&str>().copied().or_else(|| payload.downcast_ref::<String>().map(String::as_str))
+}
+
+/// Where panics go that nobody is waiting for.
+#[derive(Clone, Default)]
+pub(crate) struct PanicSink(pub(crate) Option<Arc<dyn Fn(Payload) + Send + Sync>>);
+
+impl PanicSink {
+    /// Never unwinds.
+    #[cold]
+    pub(crate) fn report(&self, payload: Payload) {
+        let reported = catch_unwind(AssertUnwindSafe(|| match &self.0 {
+            Some(on_panic) => on_panic(payload),
+            None => {
+                let message = message(&payload).unwrap_or("(no message)");
+                let _ = writeln!(std::io::stderr(), "vgjs: nothing was waiting for this panic in a job: {message}");
+            }
+        }));
+        // The panic hook has shown a panic of `on_panic`'s own. Its payload may panic in turn.
+        if let Err(payload) = reported {
+            catch_unwind(AssertUnwindSafe(|| drop(payload))).unwrap_or_else(std::mem::forget);
+        }
+    }
+
+    /// Calls the user's code from a place that must not unwind.
+    #[inline]
+    pub(crate) fn guard<R>(&self, call: impl FnOnce() -> R) -> Option<R> {
+        catch_unwind(AssertUnwindSafe(call)).map_err(|payload| self.report(payload)).ok()
+    }
+}
+
+/// A caught panic that somebody has yet to see.
+pub(crate) struct Panic {
+    payload: Option<Payload>,
+    sink: PanicSink,
+}
+
+impl Panic {
+    pub(crate) fn new(payload: Payload, sink: &PanicSink) -> Box<Self> {
+        Box::new(Self { payload: Some(payload), sink: sink.clone() })
+    }
+
+    pub(crate) fn into_payload(mut self) -> Payload {
+        self.payload.take().expect("only this call and `drop` take the payload")
+    }
+
+    pub(crate) fn resume(self) -> ! {
+        std::panic::resume_unwind(self.into_payload())
+    }
+}
+
+impl Drop for Panic {
+    fn drop(&mut self) {
+        if let Some(payload) = self.payload.take() {
+            self.sink.report(payload);
+        }
+    }
+}
+
+/// Aborts the process if it is dropped. It covers the runtime's own code while jobs may be running that borrow from
+/// this stack, or that this thread has yet to queue. It costs only a landing pad.
+#[must_use]
+pub(crate) struct AbortOnUnwind;
+
+impl AbortOnUnwind {
+    #[inline(always)]
+    pub(crate) fn disarm(self) {
+        std::mem::forget(self);
+    }
+}
+
+impl Drop for AbortOnUnwind {
+    #[inline(always)]
+    fn drop(&mut self) {
+        /// Never unwinds, as its ABI tells the compiler.
+        #[cold]
+        #[inline(never)]
+        extern "C" fn abort() -> ! {
+            let _ = writeln!(std::io::stderr(), "vgjs: aborting, since this panic would unwind past unfinished jobs");
+            std::process::abort()
+        }
+        abort()
+    }
+}
