@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use futures_task::{FutureObj, Spawn, SpawnError};
 
-use crate::raw::{self, Registry, current, start};
+use crate::raw::{self, Registry, Scope, current, start};
 use crate::{BuildError, Builder, Children, GivesNothing, JoinHandle, LocalChildren, WorkerStats};
 
 /// A pool of workers. It has all the methods of a [`Handle`].
@@ -70,6 +70,29 @@ impl Handle {
     #[track_caller]
     pub fn block_on<M, C: LocalChildren<M>>(&self, children: C) -> C::Output {
         raw::block_on(Some(&self.0), children, true)
+    }
+
+    /// [`blocking::scope`](crate::blocking::scope) on this runtime.
+    #[track_caller]
+    pub fn scope<'env, R>(&self, body: impl for<'scope> FnOnce(&'scope Scope<'scope, 'env>) -> R) -> R {
+        raw::scope(Some(&self.0), body)
+    }
+
+    /// How many workers this runtime has. Retired ones do not count.
+    #[inline]
+    pub fn num_threads(&self) -> usize {
+        self.0.num_threads()
+    }
+
+    /// The calling thread's index, if it is a worker of this runtime.
+    ///
+    /// ```
+    /// let [a, b] = [(); 2].map(|()| vgjs::Runtime::builder().num_threads(1).build().unwrap());
+    /// assert_eq!(a.block_on(|| (a.current_thread_index(), b.current_thread_index())), (Some(0), None));
+    /// ```
+    #[inline]
+    pub fn current_thread_index(&self) -> Option<usize> {
+        self.0.index_of_caller()
     }
 
     /// [`spawn`](crate::spawn) on this runtime.
