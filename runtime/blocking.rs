@@ -47,3 +47,45 @@ pub fn join<MA, MB, A: Children<MA>, B: Children<MB>>(a: A, b: B) -> (A::Output,
 pub fn scope<'env, R>(body: impl for<'scope> FnOnce(&'scope Scope<'scope, 'env>) -> R) -> R {
     raw::scope(None, body)
 }
+
+/// Runs one queued job on the calling worker, from its own queues or else from another's. False if there is
+/// none, or if this thread is no worker.
+///
+/// This is for code that waits for something that vgjs cannot see, such as a channel, and cannot await.
+/// The job may be anybody's, so it may be long, and no lock should be held across the call. Worker 0 leaves
+/// background work to the others, as it does when it is idle.
+///
+/// ```
+/// let runtime = vgjs::Runtime::builder().num_threads(1).build()?;
+/// let answer = runtime.block_on(|| {
+///     let (sender, receiver) = std::sync::mpsc::channel();
+///     vgjs::spawn(move || sender.send(42));
+///     assert!(vgjs::blocking::run_one());
+///     receiver.try_recv()
+/// });
+/// assert_eq!(answer, Ok(42));
+/// # Ok::<(), vgjs::BuildError>(())
+/// ```
+pub fn run_one() -> bool {
+    raw::current::run_one(true)
+}
+
+/// Like [`run_one`], but takes no job from another worker.
+pub fn run_one_local() -> bool {
+    raw::current::run_one(false)
+}
+
+/// Whether the calling worker has jobs in its own queues, which others may take at any moment. False if this
+/// thread is no worker. Code that can split its work may ask, and split only when the last part has been taken.
+///
+/// ```
+/// use vgjs::blocking::{has_local_jobs, join};
+///
+/// let runtime = vgjs::Runtime::builder().num_threads(1).build()?;
+/// assert_eq!(runtime.block_on(|| join(has_local_jobs, has_local_jobs)), (true, false));
+/// # Ok::<(), vgjs::BuildError>(())
+/// ```
+#[inline]
+pub fn has_local_jobs() -> bool {
+    raw::current::has_local_jobs()
+}

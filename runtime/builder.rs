@@ -2,10 +2,11 @@
 
 use std::alloc::GlobalAlloc;
 use std::any::Any;
-use std::fmt;
 use std::sync::Arc;
+use std::{fmt, io};
 
 use crate::config::Config;
+use crate::global_ban::GlobalBan;
 use crate::raw::{Registry, current};
 use crate::sys::unwind::PanicSink;
 use crate::{BuildError, Handle, Runtime};
@@ -51,8 +52,27 @@ impl Builder {
     /// It works while it is inside a blocking call, `wait_for_termination`, `run_pending` or the
     /// runtime's drop. The free functions use this runtime on that thread until it has ended. If
     /// another thread ends the runtime while worker 0 is away, that thread stands in for it.
+    ///
+    /// On the main thread, end with [`build_global`](Self::build_global), so that the free functions
+    /// reach this runtime from every thread. After [`build`](Self::build) they would reach a second one,
+    /// so they panic on any thread that is no worker, unless [`beside_global`](Self::beside_global) is set.
     pub fn use_current_thread(mut self) -> Self {
         self.0.use_current_thread = true;
+        self
+    }
+
+    /// Says that this runtime is meant to have the main thread as worker 0 and yet not be the global one.
+    /// Threads that are no workers then use the global runtime as usual, instead of panicking.
+    ///
+    /// ```
+    /// let _own = vgjs::Runtime::builder().num_threads(1).use_current_thread().beside_global().build()?;
+    /// vgjs::Runtime::builder().num_threads(3).build_global()?;
+    /// assert_eq!(vgjs::current_num_threads(), 1);
+    /// assert_eq!(std::thread::spawn(vgjs::current_num_threads).join().unwrap(), 3);
+    /// # Ok::<(), vgjs::BuildError>(())
+    /// ```
+    pub fn beside_global(mut self) -> Self {
+        self.0.beside_global = true;
         self
     }
 
@@ -116,7 +136,8 @@ impl Builder {
     /// # Errors
     /// If the number of workers is impossible, or a thread cannot be started. No thread is left behind.
     pub fn build(self) -> Result<Runtime, BuildError> {
-        Registry::start(self.0).map(Handle).map(Runtime::owning)
+        let ban = GlobalBan::if_needed(&self.0);
+        Ok(Runtime::owning(Handle(Registry::start(self.0)?)).with_ban(ban))
     }
 
     /// Starts the runtime as the global one, which the free functions use outside any other.
@@ -125,6 +146,69 @@ impl Builder {
     /// As for [`build`](Self::build), or if the global runtime has been started already.
     pub fn build_global(self) -> Result<Handle, BuildError> {
         current::start_global(self.0).cloned().map(Handle)
+    }
+
+    /// Like [`build`](Self::build), with threads that the caller starts: scoped ones, say, or those of a
+    /// platform's own API. `spawn` is called for each worker that needs one, and should return once it has
+    /// arranged for a thread to call [`WorkerThread::run`].
+    ///
+    /// The runtime does not join these threads, and leaves their names and stack sizes to `spawn`. Workers
+    /// that [`set_num_threads`](crate::set_num_threads) adds later get ordinary threads.
+    ///
+    /// ```
+    /// std::thread::scope(|threads| {
+    ///     let runtime = vgjs::Runtime::builder().num_threads(2).build_with(|worker| {
+    ///         let name = format!("scoped-{}", worker.index());
+    ///         std::thread::Builder::new().name(name).spawn_scoped(threads, || worker.run()).map(drop)
+    ///     })?;
+    ///     assert!(runtime.block_on(|| std::thread::current().name().unwrap().starts_with("scoped-")));
+    ///     Ok::<(), vgjs::BuildError>(())
+    /// })?;
+    /// # Ok::<(), vgjs::BuildError>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If the number of workers is impossible, or `spawn` fails. The threads that it has started then end.
+    pub fn build_with(mut self, mut spawn: impl FnMut(WorkerThread) -> io::Result<()>) -> Result<Runtime, BuildError> {
+        self.0.has_own_threads = true;
+        let runtime = self.build()?;
+        for index in usize::from(runtime.current_thread_index().is_some())..runtime.num_threads() {
+            spawn(WorkerThread { runtime: runtime.handle(), index }).map_err(BuildError::Spawn)?;
+        }
+        Ok(runtime)
+    }
+
+    /// Like [`build_global`](Self::build_global), with threads as for [`build_with`](Self::build_with).
+    ///
+    /// # Errors
+    /// As for those two.
+    pub fn build_global_with(self, spawn: impl FnMut(WorkerThread) -> io::Result<()>) -> Result<Handle, BuildError> {
+        current::check_no_global()?;
+        let runtime = self.beside_global().build_with(spawn)?;
+        let global = current::set_global(|| Ok(runtime.handle().0))?;
+        // The global runtime is never dropped.
+        std::mem::forget(runtime);
+        Ok(Handle(global.clone()))
+    }
+}
+
+/// A worker that needs a thread; see [`Builder::build_with`]. Work that is bound to it waits until it runs.
+#[derive(Debug)]
+#[must_use = "the runtime lacks this worker until a thread calls `run`"]
+pub struct WorkerThread {
+    runtime: Handle,
+    index: usize,
+}
+
+impl WorkerThread {
+    /// The worker's index.
+    pub fn index(&self) -> usize {
+        self.index
+    }
+
+    /// Makes the calling thread this worker, until the runtime has ended.
+    pub fn run(self) {
+        self.runtime.0.run_worker(self.index);
     }
 }
 

@@ -14,6 +14,9 @@ pub(crate) struct Config {
     pub(crate) num_threads: Option<usize>,
     pub(crate) background_workers: Option<usize>,
     pub(crate) use_current_thread: bool,
+    pub(crate) beside_global: bool,
+    /// The caller starts the threads of the first workers.
+    pub(crate) has_own_threads: bool,
     pub(crate) stack_size: Option<usize>,
     pub(crate) core_affinity: bool,
     pub(crate) allocator: Option<Allocator>,

@@ -57,6 +57,7 @@ mod pool;
 
 mod config;
 mod error;
+mod global_ban;
 #[allow(unreachable_pub, missing_debug_implementations, reason = "sealed traits mention types that users cannot name")]
 mod markers;
 mod options;
@@ -82,7 +83,7 @@ mod start;
 #[path = "expansion.rs"]
 pub mod __private;
 
-pub use builder::Builder;
+pub use builder::{Builder, WorkerThread};
 pub use children::{JobExt, LocalBody, join_all, local, parallel};
 pub use control::{current_num_threads, current_thread_index, is_cancelled, move_to, move_to_any, yield_now};
 pub use error::{BuildError, MAX_THREADS};

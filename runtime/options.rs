@@ -10,6 +10,8 @@ pub(crate) struct Options {
     /// The worker that it is bound to.
     pub(crate) thread: Option<usize>,
     pub(crate) priority: Option<Priority>,
+    /// The worker that it is bound to may run it inside any blocking call.
+    pub(crate) even_if_blocked: bool,
 }
 
 impl Options {
@@ -20,6 +22,7 @@ impl Options {
             id: self.id.or(outer.id),
             thread: self.thread.or(outer.thread),
             priority: self.priority.or(outer.priority),
+            even_if_blocked: self.even_if_blocked || outer.even_if_blocked,
         }
     }
 

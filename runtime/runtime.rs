@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use futures_task::{FutureObj, Spawn, SpawnError};
 
+use crate::global_ban::GlobalBan;
 use crate::raw::{self, Registry, Scope, current, start};
 use crate::{BuildError, Builder, Children, GivesNothing, JoinHandle, LocalChildren, WorkerStats};
 
@@ -19,7 +20,7 @@ use crate::{BuildError, Builder, Children, GivesNothing, JoinHandle, LocalChildr
 /// assert_eq!(runtime.block_on((|| 1, || 2)), (1, 2));
 /// # Ok::<(), vgjs::BuildError>(())
 /// ```
-pub struct Runtime(Handle);
+pub struct Runtime(Handle, Option<GlobalBan>);
 
 /// A way to use a [`Runtime`] from any thread. It does not keep the runtime from ending: after that,
 /// what it spawns or schedules is cancelled, and `block_on` panics.
@@ -33,12 +34,36 @@ impl Runtime {
     }
 
     pub(crate) fn owning(handle: Handle) -> Self {
-        Self(handle)
+        Self(handle, None)
+    }
+
+    pub(crate) fn with_ban(mut self, ban: Option<GlobalBan>) -> Self {
+        self.1 = ban;
+        self
     }
 
     /// A handle that can be cloned and sent to other threads.
     pub fn handle(&self) -> Handle {
         self.0.clone()
+    }
+
+    /// Lets the runtime end by itself once all its work has finished, spawned work too, and returns at
+    /// once. Unlike a drop, this may be called by one of its own jobs.
+    ///
+    /// The thread that built it with `use_current_thread` is no longer its worker 0, and another stands
+    /// in. A panic that a drop would raise goes to [`Builder::on_panic`].
+    ///
+    /// ```
+    /// let runtime = vgjs::Runtime::builder().num_threads(1).build()?;
+    /// let (sender, receiver) = std::sync::mpsc::channel();
+    /// let waiting = runtime.spawn(move || receiver.recv());
+    /// runtime.detach();
+    /// sender.send("still running").unwrap();
+    /// assert_eq!(waiting.wait().unwrap(), Ok("still running"));
+    /// # Ok::<(), vgjs::BuildError>(())
+    /// ```
+    pub fn detach(self) {
+        self.registry().detach();
     }
 }
 

@@ -9,6 +9,7 @@
 //! | `worker` | one worker's state, and its depth-first stack |
 //! | `run_queue` | first-in, first-out queues of the work that is on no stack |
 //! | `select` | which queued work a worker starts when its stack is empty |
+//! | `single` | which one task it starts when a running task asks for that |
 //! | `fairness` | when a worker sets its stack aside, and for what |
 //! | `quota` | how many workers may run background work |
 //! | `search`, `backoff`, `sleep` | stealing, spinning and sleeping |
@@ -25,6 +26,7 @@ mod registry;
 mod run_queue;
 mod search;
 mod select;
+mod single;
 mod sleep;
 mod task;
 #[cfg(all(test, not(any(loom, sim))))]

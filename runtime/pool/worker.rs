@@ -135,7 +135,7 @@ pub(crate) struct Local<H: Hooks> {
     /// What `preempt_check` is while nobody has asked for a check.
     pub(crate) stack_floor: Cell<usize>,
     pub(super) fairness: Fairness,
-    bound_stack: RefCell<Vec<H::Task>>,
+    pub(super) bound_stack: RefCell<Vec<H::Task>>,
     /// It starts only what is bound to it.
     pub(crate) is_bound_only: Cell<bool>,
     pub(super) has_permit: Cell<bool>,

@@ -87,6 +87,25 @@ fn build_global_configures_it_and_a_failure_leaves_it_unbuilt() {
 }
 
 #[test]
+fn no_thread_reaches_it_unawares_while_another_runtime_has_the_main_thread() {
+    fn main() {
+        let builder = || Runtime::builder().num_threads(3).use_current_thread();
+        let elsewhere = || thread::spawn(vgjs::current_num_threads).join().map_err(text);
+        // Before the global runtime has started, and after.
+        for _ in 0..2 {
+            let runtime = builder().build().unwrap();
+            assert!(elsewhere().unwrap_err().contains("build_global"));
+            assert_eq!((vgjs::current_num_threads(), block_on(vgjs::current_num_threads.on_thread(2))), (3, 3));
+            drop(runtime);
+            assert_eq!(elsewhere(), Ok(global_size()));
+        }
+        let _runtime = builder().beside_global().build().unwrap();
+        assert_eq!(elsewhere(), Ok(global_size()));
+    }
+    with_each_global_size(|| thread::Builder::new().name("main".into()).spawn(main).unwrap().join().unwrap());
+}
+
+#[test]
 fn a_bad_vgjs_num_threads_is_named() {
     for value in ["0", "-1", "many", "100000"] {
         isolated_with(&[("VGJS_NUM_THREADS", value)], || {

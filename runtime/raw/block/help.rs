@@ -5,9 +5,10 @@ use std::cell::{Cell, OnceCell};
 use std::time::Duration;
 
 use super::wait_graph::{PublishedWaiters, WaitSet};
+use crate::options::Options;
 use crate::pool::tuning::{FRAME_WINDOW, SLICE};
 use crate::pool::{Backoff, Cores, Filter};
-use crate::raw::exec::{Context, HelpPolicy};
+use crate::raw::exec::{Context, HelpPolicy, current};
 use crate::raw::job::{CancelScope, JobView, Latch, Runnable, ScheduledCount, Stage};
 use crate::sys::clock::{Instant, Stopwatch};
 use crate::sys::park::{self, Unparker};
@@ -33,7 +34,8 @@ impl Waiting {
 
 impl Filter<Runnable> for Waiting {
     fn accepts(&self, job: &Runnable) -> bool {
-        self.jobs.contains(job.view())
+        let may_intrude = |options: Options| options.even_if_blocked && options.thread.is_some();
+        job.view().trailer().is_some_and(|it| may_intrude(it.options.get())) || self.jobs.contains(job.view())
     }
 
     fn waited(&self, now: Instant) -> Duration {
@@ -53,7 +55,7 @@ pub fn wait(
     done: &dyn Fn() -> bool,
     register: &dyn Fn(Unparker),
 ) {
-    let helped = Context::with(|context| {
+    let helped = current::as_worker(|context| {
         context.nest(HelpPolicy::Only(&Waiting::new(context, scope)), || help(context, first(context), done, register));
     });
     if helped.is_some() {

@@ -304,11 +304,17 @@ impl Registry {
 
     /// The latest `wanted` runtime that has not ended, of those that the calling thread belongs to.
     pub(super) fn of_thread(wanted: impl Fn(&Self) -> bool) -> Option<Arc<Self>> {
-        let is_wanted = |runtime: &Arc<Self>| runtime.shutdown.lifecycle() != Lifecycle::Ended && wanted(runtime);
+        let has_left = |runtime: &Self| runtime.is_detached() && runtime.main_thread == Some(thread::id());
+        let is_wanted = |it: &Arc<Self>| it.shutdown.lifecycle() != Lifecycle::Ended && !has_left(it) && wanted(it);
         RUNTIMES.try_with(|all| all.borrow().iter().rev().filter_map(Weak::upgrade).find(is_wanted)).ok()?
     }
 
     pub(super) fn is_main_thread(&self) -> bool {
-        self.main_thread == Some(thread::id())
+        self.main_thread == Some(thread::id()) && !self.is_detached()
+    }
+
+    #[inline]
+    pub(super) fn is_detached(&self) -> bool {
+        self.shutdown.is_detached.load(Relaxed)
     }
 }

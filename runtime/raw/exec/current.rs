@@ -12,6 +12,7 @@ use super::threads::Prepared;
 use super::waker;
 use crate::config::Config;
 use crate::error::BuildError;
+use crate::global_ban::GlobalBan;
 use crate::options::Options;
 use crate::sys::fence::AsymmetricFence;
 use crate::sys::sync::lock_std;
@@ -21,14 +22,24 @@ static GLOBAL: OnceLock<Arc<Registry>> = OnceLock::new();
 
 /// Starts the global runtime, unless it has been started.
 pub(crate) fn start_global(config: Config) -> Result<&'static Arc<Registry>, BuildError> {
-    static STARTING: Mutex<()> = Mutex::new(());
-    let check_vacant = || if GLOBAL.get().is_none() { Ok(()) } else { Err(BuildError::GlobalExists) };
-    check_vacant()?;
+    check_no_global()?;
     // Made before the lock is taken and dropped after, since both call the user's code.
     let mut prepared = Prepared::new(config)?;
+    set_global(|| prepared.start())
+}
+
+pub(crate) fn check_no_global() -> Result<(), BuildError> {
+    if GLOBAL.get().is_none() { Ok(()) } else { Err(BuildError::GlobalExists) }
+}
+
+/// Makes what `start` gives the global runtime, unless there is one. It is called under a lock.
+pub(crate) fn set_global(
+    start: impl FnOnce() -> Result<Arc<Registry>, BuildError>,
+) -> Result<&'static Arc<Registry>, BuildError> {
+    static STARTING: Mutex<()> = Mutex::new(());
     let _starting = lock_std(&STARTING);
-    check_vacant()?;
-    let registry = prepared.start()?;
+    check_no_global()?;
+    let registry = start()?;
     Ok(GLOBAL.get_or_init(|| registry))
 }
 
@@ -70,9 +81,13 @@ pub(in crate::raw) unsafe fn registry(given: Option<&Registry>) -> RegistryRef<'
 /// The runtime for a thread that is not working for one now.
 #[track_caller]
 fn registry_outside() -> Arc<Registry> {
+    if let Some(registry) = Registry::of_thread(|_| true) {
+        return registry;
+    }
+    GlobalBan::check();
     loop {
-        if let Some(registry) = Registry::of_thread(|_| true).or_else(|| GLOBAL.get().cloned()) {
-            return registry;
+        if let Some(registry) = GLOBAL.get() {
+            return registry.clone();
         }
         match start_global(Config::default()) {
             Ok(_) | Err(BuildError::GlobalExists) => {}
@@ -99,6 +114,25 @@ pub(in crate::raw) fn own_registry_at(address: *const ()) -> Option<Arc<Registry
 #[inline]
 pub(crate) fn thread_index() -> Option<usize> {
     Context::with(Context::index).or_else(|| Registry::of_thread(|_| true).map(|_| 0))
+}
+
+/// Lends the worker that the calling thread is, or can be as a runtime's main thread. `None` if there is none.
+#[inline]
+pub(in crate::raw) fn as_worker<R>(call: impl FnOnce(&Context) -> R) -> Option<R> {
+    let own = Context::with(|_| None).unwrap_or_else(|| Registry::of_thread(|_| true));
+    // SAFETY: it is dropped at the end.
+    let _entered = own.as_ref().and_then(|registry| unsafe { registry.enter_as_caller() });
+    Context::with(call)
+}
+
+/// Runs one queued job, if the calling thread is a worker and finds one.
+pub(crate) fn run_one(may_steal: bool) -> bool {
+    as_worker(|context| context.run_one(may_steal)) == Some(true)
+}
+
+#[inline]
+pub(crate) fn has_local_jobs() -> bool {
+    as_worker(|context| context.worker().has_own_tasks()) == Some(true)
 }
 
 /// The fence that the calling worker's runtime uses.

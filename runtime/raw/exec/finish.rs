@@ -183,7 +183,7 @@ impl Context {
         finished.store(finished.load(Relaxed) + 1, Release);
         // Pairs with the heavy fence in `wait_until`: either that thread sees the count, or this one the lifecycle.
         registry.pool.settings.fence.light();
-        if registry.shutdown.lifecycle() != Lifecycle::Running {
+        if registry.shutdown.lifecycle() != Lifecycle::Running || registry.is_detached() {
             fence(SeqCst);
             if !registry.has_roots(cancels_on_terminate) {
                 registry.shutdown.notify_waiters();

@@ -9,7 +9,7 @@ use crate::raw::job::JobRef;
 use crate::sys::park::Unparker;
 use crate::sys::sync::Lock;
 use crate::sys::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
-use crate::sys::sync::atomic::{AtomicU8, AtomicU64, AtomicUsize, fence};
+use crate::sys::sync::atomic::{AtomicBool, AtomicU8, AtomicU64, AtomicUsize, fence};
 use crate::sys::thread::ThreadId;
 use crate::sys::unwind::Panic;
 
@@ -43,6 +43,8 @@ pub struct DeferredDrop {
 pub struct ShutdownState {
     /// A [`Lifecycle`], which only rises, with `Release`.
     lifecycle: AtomicU8,
+    /// Nobody owns the runtime, and a thread waits for its work to end. Relaxed: the fence in `wait_until` follows.
+    pub is_detached: AtomicBool,
     /// Blocking calls that began outside the runtime.
     blocking: CachePadded<AtomicUsize>,
     /// Unfinished jobs that were scheduled outside any job.

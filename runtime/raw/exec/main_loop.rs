@@ -82,6 +82,15 @@ impl Context {
         self.flush_ready(ready);
     }
 
+    /// Runs the next job of the stack, or else one that is queued. False if there is none.
+    pub(super) fn run_one(&self, may_steal: bool) -> bool {
+        self.nest(HelpPolicy::Only(&self.worker().any_task()), || {
+            self.flush_ready(None);
+            let job = self.pop().or_else(|| self.worker().take_single(may_steal));
+            job.map(|job| self.flush_ready(self.run(job))).is_some()
+        })
+    }
+
     /// Puts all that has become ready on the stack, before the worker turns to something else.
     pub fn flush_ready(&self, ready: Option<Runnable>) {
         ready.into_iter().chain(self.flush()).for_each(|job| self.push(job));

@@ -9,7 +9,7 @@
 use super::context::Registry;
 use super::live::{DeferredDrop, Lifecycle};
 use super::main_loop::HelpPolicy;
-use crate::sys::sync::atomic::Ordering::Acquire;
+use crate::sys::sync::atomic::Ordering::{Acquire, Relaxed};
 use crate::sys::unwind::{AbortOnUnwind, Panic};
 use crate::sys::{park, sync, thread};
 use crate::trace;
@@ -112,16 +112,33 @@ impl Registry {
         }
     }
 
+    /// Starts a thread that waits for all the work, and then ends the runtime.
+    fn end_on_new_thread(&self) {
+        let registry = self.arc();
+        let end = move || {
+            registry.wait_until(true, &|| !registry.has_terminating_work());
+            drop(registry.end());
+        };
+        if thread::Builder::new().spawn(end).is_err() {
+            // Nobody will wait for its jobs now, and they point to it.
+            std::mem::forget(self.arc());
+        }
+    }
+
+    /// Makes [`Self::shut_down`] leave the runtime to end by itself.
+    pub(crate) fn detach(&self) {
+        self.shutdown.is_detached.store(true, Relaxed);
+    }
+
     /// What dropping a [`Runtime`](crate::Runtime) does.
     pub(crate) fn shut_down(&self) {
+        if self.is_detached() {
+            return self.end_on_new_thread();
+        }
         let panicking = std::thread::panicking();
         if self.claimed_by_caller().is_some() {
             self.terminate();
-            let registry = self.arc();
-            if thread::Builder::new().spawn(move || drop(registry.end())).is_err() {
-                // Nobody will wait for its jobs now, and they point to it.
-                std::mem::forget(self.arc());
-            }
+            self.end_on_new_thread();
             assert!(panicking, "a runtime cannot be dropped by one of its own jobs: give the job a `Handle` instead");
             return;
         }

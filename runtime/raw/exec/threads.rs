@@ -55,7 +55,9 @@ impl Prepared {
         });
         let mut prepared = Self { registry, names: Vec::new(), has_started: false };
         trace::runtime_started(prepared.registry.id);
-        prepared.names = prepared.registry.thread_names(count)?;
+        let registry = &prepared.registry;
+        prepared.names =
+            if registry.config.has_own_threads { vec![None; count] } else { registry.thread_names(count)? };
         Ok(prepared)
     }
 
@@ -127,17 +129,22 @@ impl Registry {
         builder.spawn(move || {
             // Wait until this worker, and the others that start with it, are counted.
             drop(sync::lock(&registry.threads));
-            registry.adopt_thread();
-            registry.set_affinity(index);
-            // SAFETY: it is dropped at the end.
-            let guard = unsafe { registry.enter(index) }.expect("a new worker's slot is free");
-            let call = |callback: &Callback| callback.as_ref().map(|it| registry.config.on_panic.guard(|| it(index)));
-            let (context, _allocator) = (guard.context(), registry.choose_allocator());
-            call(&registry.config.on_thread_start);
-            let is_over = || registry.shutdown.lifecycle() == Lifecycle::Ended;
-            context.nest(HelpPolicy::Any, || context.work_until(None, &is_over, &|| ()));
-            call(&registry.config.on_thread_stop);
+            registry.run_worker(index);
         })
+    }
+
+    /// Makes the calling thread worker `index`, which has never had one, until the runtime has ended.
+    pub(crate) fn run_worker(&self, index: usize) {
+        self.adopt_thread();
+        self.set_affinity(index);
+        // SAFETY: it is dropped at the end.
+        let guard = unsafe { self.enter(index) }.expect("a new worker's slot is free");
+        let call = |callback: &Callback| callback.as_ref().map(|it| self.config.on_panic.guard(|| it(index)));
+        let (context, _allocator) = (guard.context(), self.choose_allocator());
+        call(&self.config.on_thread_start);
+        let is_over = || self.shutdown.lifecycle() == Lifecycle::Ended;
+        context.nest(HelpPolicy::Any, || context.work_until(None, &is_over, &|| ()));
+        call(&self.config.on_thread_stop);
     }
 
     fn set_affinity(&self, index: usize) {

@@ -161,7 +161,7 @@ impl<C> Job<C> {
         Self(children, Options::default())
     }
 
-    fn set(self, options: Options) -> Self {
+    pub(crate) fn set(self, options: Options) -> Self {
         Self(self.0, options.or(self.1))
     }
 
