@@ -6,10 +6,13 @@
     reason = "a sealed trait mentions types that users cannot name"
 )]
 mod items;
+mod pace;
+mod reduce;
 mod share;
 
 pub use items::Items;
 use items::Seal;
+use reduce::{Reduce, group_size};
 use share::{Kernel, Loop};
 
 use crate::ScopedCoro;
@@ -42,8 +45,9 @@ async fn for_each<S: SendProducer, F: Fn(Item<S>) + Send + Sync>(mut source: S, 
 
 /// A child that calls `body` for each of the [`Items`], in parallel. It may borrow.
 ///
-/// There is no grain size to tune: the items are split as workers ask for work. After a panic, the
-/// workers finish the chunks that they have begun, and leave the rest.
+/// There is no grain size to tune: the items are split as workers ask for work. The end of each item is a
+/// boundary, at which a cancel, a panic in another item or more urgent work takes effect. While items prove to take
+/// under 1 µs, a worker runs up to about 20 µs' worth of them between two boundaries.
 ///
 /// ```
 /// use vgjs::prelude::*;
@@ -77,25 +81,14 @@ impl<'s, V: RawIter<Item: Send>, T: Send + 's, F: Fn(V::Item) -> T + Sync> Kerne
 }
 
 #[crate::coro]
-async fn collect<V: RawIter<Item: Send>, T: Send, F: Fn(V::Item) -> T + Send + Sync>(
-    items: Chunk<'_, V>,
-    map: F,
-) -> Vec<T> {
+async fn map_all<S: SendProducer, T: Send, F: Fn(Item<S>) -> T + Send + Sync>(mut source: S, map: F) -> Vec<T> {
     let mut values = Vec::new();
     let filled = {
-        let mut all = Loop::new(Map(map), items.placed(&mut values));
+        let all = Loop::new(Map(map), Chunk::new(&mut source).placed(&mut values));
         let parts = all.jobs().await;
-        let output = all.output(parts);
-        // Its destructor may panic, and must find the values owned.
-        drop(all);
-        output.map(CollectTarget::finish)
+        all.finish(parts).map(CollectTarget::finish)
     };
     filled.map(|filled| filled.into_vec(values)).unwrap_or_default()
-}
-
-#[crate::coro]
-async fn map_all<S: SendProducer, T: Send, F: Fn(Item<S>) -> T + Send + Sync>(mut source: S, map: F) -> Vec<T> {
-    collect(Chunk::new(&mut source), map).transparent().await
 }
 
 /// A child that gives what `map` makes of each of the [`Items`], in order. It may borrow.
@@ -120,28 +113,6 @@ pub fn par_map<'a, I: Items + 'a, T: Send + 'a>(
     map_all(items.into_source(Seal), watched::each(map)).transparent()
 }
 
-/// Enough groups for many workers, yet long enough for the processor to prefetch, and of a length that leaves a
-/// vectorised loop no remainder.
-fn group_size(len: usize) -> usize {
-    let groups = (len >> 10).clamp(64, 256).max((len >> 15).min(4096));
-    let size = len.div_ceil(groups).max(1);
-    if size > 64 { size.next_multiple_of(32) } else { size }
-}
-
-/// Each step of a fold waits for the one before, so this folds four runs side by side.
-#[inline]
-fn fold_quarters<V: RawIter, T>(
-    group: Chunk<'_, V>,
-    identity: impl Fn() -> T,
-    add: impl Fn(T, V::Item) -> T,
-    combine: impl Fn(T, T) -> T,
-) -> T {
-    let (quarters, rest) = group.quarters();
-    let start = (identity(), identity(), identity(), identity());
-    let (a, b, c, d) = quarters.fold(start, |(a, b, c, d), (w, x, y, z)| (add(a, w), add(b, x), add(c, y), add(d, z)));
-    combine(combine(a, b), combine(c, rest.fold(d, add)))
-}
-
 #[crate::coro]
 async fn reduce<S: SendProducer, T: Send, I, M, C>(mut source: S, identity: I, map: M, combine: C) -> T
 where
@@ -149,26 +120,22 @@ where
     M: Fn(Item<S>) -> T + Send + Sync,
     C: Fn(T, T) -> T + Send + Sync,
 {
-    let items = Chunk::new(&mut source);
-    let size = group_size(items.len());
-    let add = |sum, item| combine(sum, map(item));
-    let groups = collect(items.groups(size), |group| {
-        // Four large values would fit no registers, and might not fit the stack.
-        if const { size_of::<T>() <= 64 } && group.len() >= 512 {
-            fold_quarters(group, &identity, add, &combine)
-        } else {
-            group.fold(identity(), add)
-        }
-    })
-    .transparent()
-    .await;
-    groups.into_iter().reduce(&combine).unwrap_or_else(&identity)
+    let (group_size, mut sums) = (group_size(source.len()), Vec::new());
+    let filled = {
+        let kernel = Reduce { group_size, identity: &identity, map: &map, combine: &combine };
+        let all = Loop::new(kernel, Chunk::new(&mut source).groups(group_size).placed(&mut sums));
+        let parts = all.jobs().await;
+        all.finish(parts).map(CollectTarget::finish)
+    };
+    let sums = filled.map(|filled| filled.into_vec(sums)).unwrap_or_default();
+    sums.into_iter().reduce(&combine).unwrap_or_else(&identity)
 }
 
 /// A child that maps each of the [`Items`] and combines the results, left to right. It may borrow.
 ///
 /// Only the number of items and the size of `T` decide how they are grouped, so the result has the same bits at any
-/// number of threads, even for floats. Each group starts from `identity()`.
+/// number of threads, even for floats. Each group starts from `identity()`. A group has boundaries inside it, but idle
+/// workers cannot take a part of it: for a few slow items among many, use [`par_map`] and combine its values.
 ///
 /// ```
 /// use vgjs::prelude::*;

@@ -1,67 +1,80 @@
 //! Sharing a loop's items among workers.
 //!
-//! One job takes chunks from the front of the items. Beside it, a *helper* job waits in the queue. A
-//! worker that steals the helper takes the back half of what is left, shares that in the same way, and
-//! queues a new helper for the front half. So a loop that nobody helps with costs a few jobs, and all
-//! but the chunk that is being run can always be stolen.
+//! One job takes chunks from the front of the items, as long as its [`Pace`] allows. Beside it, a *helper* job waits in
+//! the queue. A worker that steals the helper takes the back half of what is left, shares that in the same way, and
+//! queues a new helper for the front half. So a loop that nobody helps with costs a few jobs, and all but the chunk
+//! that is being run can always be stolen.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
+use super::pace::Pace;
 use crate::ScopedCoro;
 use crate::pool::tuning::HANDOVER;
 use crate::raw::current;
 use crate::sys::clock;
-use crate::sys::slice::{Chunk, Owner, RawIter, SplitChunk, Stealer};
+use crate::sys::slice::{Chunk, RawIter, SplitChunk};
 
-/// No chunk is longer than this part of a worker's share, which bounds what a slow one can hide.
+/// No chunk is longer than this part of a worker's share, which bounds what is hidden when cheap items turn slow.
 const CHUNKS_PER_WORKER: usize = 8;
-/// Nor longer than this, so that cancelling and urgent work do not wait long.
-const LONGEST_CHUNK: usize = 1 << 15;
 
 /// How long the first helper watches a loop to learn its pace: two chunks of one that is just worth helping.
 const SAMPLE_TIME: Duration = Duration::from_nanos(250);
 
 /// What a loop does with its chunks.
-pub(super) trait Kernel<'s, V: RawIter>: Sync {
+pub(super) trait Kernel<'s, V: RawIter<Item: Send>>: Sync + Sized {
     type Output: Send;
 
     fn run(&self, chunk: Chunk<'s, V>) -> Self::Output;
 
     /// Joins the outputs of neighbouring runs of items.
     fn merge(left: Self::Output, right: Self::Output) -> Self::Output;
+
+    /// How many of the user's items make one of the kernel's.
+    #[inline(always)]
+    fn group_size(&self) -> usize {
+        1
+    }
+
+    /// Runs a chunk as a job, which shows in traces, can be cancelled, and lets other work have its turn.
+    fn job<'a>(&'a self, chunk: Chunk<'s, V>, pace: &'a mut Pace) -> ScopedCoro<'a, Self::Output>
+    where
+        's: 'a,
+        V: 'a,
+    {
+        pace.count(chunk.len());
+        items(self, chunk)
+    }
+}
+
+#[crate::coro]
+async fn items<'s, V: RawIter<Item: Send>, K: Kernel<'s, V>>(kernel: &K, chunk: Chunk<'s, V>) -> K::Output {
+    kernel.run(chunk)
 }
 
 /// A loop that is running.
 struct Plan<K> {
     kernel: K,
     len: usize,
-    longest: usize,
-    /// A chunk has panicked, so no more are started: they would likely all panic too. Relaxed: whoever
-    /// merges a piece that stopped short has waited for it.
+    /// The longest chunk, in the user's items.
+    limit: usize,
+    /// A job has panicked or been cancelled, so no more chunks are started. Relaxed: whoever merges a piece that
+    /// stopped short has waited for it.
     failed: AtomicBool,
+}
+
+/// Sets [`Plan::failed`], unless it is forgotten.
+struct FailOnDrop<'a>(&'a AtomicBool);
+
+impl Drop for FailOnDrop<'_> {
+    fn drop(&mut self) {
+        self.0.store(true, Relaxed);
+    }
 }
 
 impl<K> Plan<K> {
     #[inline(always)]
-    fn run<'s, V: RawIter>(&self, kernel: &K, chunk: Chunk<'s, V>) -> K::Output
-    where
-        K: Kernel<'s, V>,
-    {
-        struct Unwinding<'a>(&'a AtomicBool);
-        impl Drop for Unwinding<'_> {
-            fn drop(&mut self) {
-                self.0.store(true, Relaxed);
-            }
-        }
-        let unwinding = Unwinding(&self.failed);
-        let output = kernel.run(chunk);
-        std::mem::forget(unwinding);
-        output
-    }
-
-    #[inline(always)]
-    fn merge<'s, V: RawIter>(&self, left: Option<K::Output>, right: Option<K::Output>) -> Option<K::Output>
+    fn merge<'s, V: RawIter<Item: Send>>(&self, left: Option<K::Output>, right: Option<K::Output>) -> Option<K::Output>
     where
         K: Kernel<'s, V>,
     {
@@ -78,18 +91,21 @@ impl<K> Plan<K> {
     fn run_directly<'s, V: RawIter<Item: Send>>(
         &self,
         kernel: &K,
-        items: &mut Owner<'_, 's, V>,
+        items: &SplitChunk<'s, V>,
+        pace: &mut Pace,
         done: &mut Option<K::Output>,
     ) -> Option<Chunk<'s, V>>
     where
         K: Kernel<'s, V>,
     {
-        while !self.failed.load(Relaxed) {
-            let chunk = items.claim()?;
-            if current::wants_a_job_boundary() {
+        while items.left() != 0 && !self.failed.load(Relaxed) {
+            let groups = pace.step() / kernel.group_size();
+            let chunk = items.claim(groups)?;
+            if groups == 0 || current::wants_a_job_boundary() {
                 return Some(chunk);
             }
-            let output = self.run(kernel, chunk);
+            pace.count(chunk.len() * kernel.group_size());
+            let output = kernel.run(chunk);
             *done = self.merge(done.take(), Some(output));
         }
         None
@@ -97,9 +113,9 @@ impl<K> Plan<K> {
 
     /// Waits for the first worker if, at its pace, it will be done before help would pay.
     fn hold_back(&self, left: impl Fn() -> usize) {
-        // A steal takes long enough that a worker which is still in its first chunk has costly ones.
+        // A steal takes long enough that a worker which is still in its first item has costly ones.
         let before = left();
-        if before == 0 || self.len - before <= self.longest || !clock::spin_for(SAMPLE_TIME) {
+        if before == 0 || self.len - before <= 1 || !clock::spin_for(SAMPLE_TIME) {
             return;
         }
         let after = left();
@@ -114,7 +130,7 @@ impl<K> Plan<K> {
 /// A kernel and its items. The job that has them awaits [`Self::jobs`] itself, which spares a short loop one more job.
 pub(super) struct Loop<'s, V: RawIter, K> {
     plan: Plan<K>,
-    share: SplitChunk<'s, V>,
+    items: SplitChunk<'s, V>,
 }
 
 /// A job that gives the output for some of the items, if it has run any.
@@ -124,42 +140,44 @@ impl<'s, V: RawIter<Item: Send>, K: Kernel<'s, V>> Loop<'s, V, K> {
     #[inline(always)]
     pub(super) fn new(kernel: K, items: Chunk<'s, V>) -> Self {
         let len = items.len();
-        let longest = (len / (CHUNKS_PER_WORKER * crate::current_num_threads())).clamp(1, LONGEST_CHUNK);
-        let plan = Plan { kernel, len, longest, failed: AtomicBool::new(false) };
-        Self { plan, share: SplitChunk::new(items, longest, false, current::fence()) }
+        let limit = (len / (CHUNKS_PER_WORKER * crate::current_num_threads())).max(1) * kernel.group_size();
+        Self { plan: Plan { kernel, len, limit, failed: AtomicBool::new(false) }, items: SplitChunk::new(items, false) }
     }
 
     #[inline(always)]
-    pub(super) fn jobs(&mut self) -> (Part<'_, K::Output>, Option<Part<'_, K::Output>>) {
-        let (plan, (front, back)) = (&self.plan, self.share.sides());
-        (work(plan, front).transparent(), (plan.len > 1).then(|| help(plan, back, true).transparent()))
+    pub(super) fn jobs(&self) -> (Part<'_, K::Output>, Option<Part<'_, K::Output>>) {
+        let Self { plan, items } = self;
+        (work(plan, items).transparent(), (plan.len > 1).then(|| help(plan, items, true).transparent()))
     }
 
     /// What the jobs' outputs come to, if there were any items.
     #[inline(always)]
-    pub(super) fn output(&self, (front, back): (Option<K::Output>, Option<Option<K::Output>>)) -> Option<K::Output> {
-        self.plan.merge(front, back.flatten())
+    pub(super) fn finish(self, (front, back): (Option<K::Output>, Option<Option<K::Output>>)) -> Option<K::Output> {
+        let output = self.plan.merge(front, back.flatten());
+        // The kernel's destructor may panic. A value that is being returned would then be leaked.
+        drop(self);
+        output
     }
 }
 
 #[crate::coro]
 async fn work<'s, V: RawIter<Item: Send>, K: Kernel<'s, V>>(
     plan: &Plan<K>,
-    mut items: Owner<'_, 's, V>,
+    items: &SplitChunk<'s, V>,
 ) -> Option<K::Output> {
-    let mut done = None;
-    // As a job, a chunk shows in traces, can be cancelled, and lets other work have its turn.
-    while let Some(chunk) = plan.run_directly(&plan.kernel, &mut items, &mut done) {
-        let output = (move || plan.run(&plan.kernel, chunk)).await;
+    let (mut done, mut pace, failure) = (None, Pace::new(plan.limit), FailOnDrop(&plan.failed));
+    while let Some(chunk) = plan.run_directly(&plan.kernel, items, &mut pace, &mut done) {
+        let output = plan.kernel.job(chunk, &mut pace).await;
         done = plan.merge(done, Some(output));
     }
+    std::mem::forget(failure);
     done
 }
 
 #[crate::coro]
 async fn help<'s, V: RawIter<Item: Send>, K: Kernel<'s, V>>(
     plan: &Plan<K>,
-    theirs: &Stealer<'s, V>,
+    theirs: &SplitChunk<'s, V>,
     is_first: bool,
 ) -> Option<K::Output> {
     if is_first {
@@ -168,13 +186,12 @@ async fn help<'s, V: RawIter<Item: Send>, K: Kernel<'s, V>>(
     if theirs.left() == 0 || plan.failed.load(Relaxed) {
         return None;
     }
-    let mut share = SplitChunk::new(theirs.steal(HANDOVER)?, plan.longest, true, current::fence());
-    let (front, mine) = share.sides();
+    let mine = SplitChunk::new(theirs.steal()?, true);
     // The last is the first to be stolen. The worker that was helped comes back for that one.
     let (front, before, back) = (
-        work(plan, front).transparent(),
+        work(plan, &mine).transparent(),
         (theirs.left() > 0).then(|| help(plan, theirs, false).transparent()),
-        (mine.left() > 1).then(|| help(plan, mine, false).transparent()),
+        (mine.left() > 1).then(|| help(plan, &mine, false).transparent()),
     )
         .await;
     plan.merge(plan.merge(before.flatten(), front), back.flatten())

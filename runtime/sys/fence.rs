@@ -17,6 +17,7 @@ pub(crate) struct AsymmetricFence {
 
 impl AsymmetricFence {
     /// Real fences on both sides, which is right everywhere.
+    #[cfg(all(test, loom))]
     pub(crate) const REAL: Self = Self { is_process_wide: false };
 
     /// Chooses for a runtime that is starting on the calling thread.

@@ -14,7 +14,6 @@ use crate::config::Config;
 use crate::error::BuildError;
 use crate::global_ban::GlobalBan;
 use crate::options::Options;
-use crate::sys::fence::AsymmetricFence;
 use crate::sys::sync::lock_std;
 use crate::unstarted;
 
@@ -133,12 +132,6 @@ pub(crate) fn run_one(may_steal: bool) -> bool {
 #[inline]
 pub(crate) fn has_local_jobs() -> bool {
     as_worker(|context| context.worker().has_own_tasks()) == Some(true)
-}
-
-/// The fence that the calling worker's runtime uses.
-#[inline]
-pub(crate) fn fence() -> AsymmetricFence {
-    Context::with(|context| context.registry().pool.settings.fence).unwrap_or(AsymmetricFence::REAL)
 }
 
 /// Whether the running job, if any, has been cancelled, or a job has that blocks on it.

@@ -107,12 +107,19 @@ impl<T> Moving<'_, T> {
 }
 
 impl<'s, V: RawIter, T> Chunk<'s, Placed<V, T>> {
+    /// The items, and their places.
+    #[inline(always)]
+    pub(crate) fn unzip(mut self) -> (Chunk<'s, V>, CollectTarget<'s, T>) {
+        let (Placed(view, places), len) = self.release();
+        // SAFETY: the items are the same, these places go with them, and the vector is borrowed for `'s`.
+        unsafe { (Chunk::of(view, 0..len), CollectTarget::at(places, len)) }
+    }
+
     /// Writes what `map` makes of each item into its place.
     #[inline(always)]
     pub(crate) fn fill(self, map: impl Fn(V::Item) -> T) -> CollectTarget<'s, T> {
-        // SAFETY: these places go with the items, and the vector is borrowed for `'s`.
-        let mut room = unsafe { CollectTarget::at(self.view.1, self.len) };
-        room.extend(self.map(map));
+        let (items, mut room) = self.unzip();
+        room.extend(items.map(map));
         room
     }
 }

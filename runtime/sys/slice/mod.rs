@@ -9,8 +9,8 @@ mod producer;
 mod range;
 mod split;
 
-pub(crate) use chunk::{Chunk, Moving, Placed};
+pub(crate) use chunk::{Chunk, Groups, Moving, Placed};
 pub(crate) use collect::CollectTarget;
 pub(crate) use map::{Members, is_short, map_array, map_array_inline, map_vec, rebuilt};
 pub(crate) use producer::{Producer, RawIter};
-pub(crate) use split::{Owner, SplitChunk, Stealer};
+pub(crate) use split::SplitChunk;

@@ -2,23 +2,20 @@
 
 use std::ops::Range;
 use std::sync::Arc;
-use std::time::Duration;
 
 use loom::thread;
 
 use super::range::StealRange;
-use crate::sys::fence::AsymmetricFence;
 use crate::sys::model::model;
 
 /// The owner claims all that it can, or only `claims` times, while each thief steals `steals` times.
 fn share(len: usize, step: usize, claims: usize, thieves: usize, steals: usize) -> (Vec<usize>, Range<usize>) {
-    let (range, mut cursor) = StealRange::new(len, step, false, AsymmetricFence::REAL);
-    let range = Arc::new(range);
+    let range = Arc::new(StealRange::new(len, false));
     let thief = |range: Arc<StealRange>| {
-        move || std::iter::from_fn(|| range.steal(Duration::ZERO)).take(steals).flatten().collect::<Vec<_>>()
+        move || std::iter::from_fn(|| range.steal()).take(steals).flatten().collect::<Vec<_>>()
     };
     let thieves: Vec<_> = (0..thieves).map(|_| thread::spawn(thief(range.clone()))).collect();
-    let mut taken: Vec<_> = std::iter::from_fn(|| range.claim(&mut cursor)).take(claims).flatten().collect();
+    let mut taken: Vec<_> = std::iter::from_fn(|| range.claim(step)).take(claims).flatten().collect();
     thieves.into_iter().for_each(|thief| taken.extend(thief.join().unwrap()));
     taken.sort_unstable();
     (taken, range.left())
