@@ -3,6 +3,7 @@
 use std::cell::Cell;
 use std::time::Duration;
 
+use super::guest;
 use super::tuning::{HANDOVER, SPIN};
 use crate::sys::clock::{self, Instant};
 use crate::sys::thread;
@@ -40,7 +41,8 @@ impl Backoff {
         if !clock::IS_REAL || self.now - self.active > SPIN {
             return false;
         }
-        if self.cores == Cores::Crowded || self.cores == Cores::Shared && self.now - self.yielded > SPIN / 4 {
+        let is_wanted = || self.now - self.yielded > SPIN / 4 || guest::is_any_yielding();
+        if self.cores == Cores::Crowded || self.cores == Cores::Shared && is_wanted() {
             self.yielded = self.now;
             thread::yield_now();
         }

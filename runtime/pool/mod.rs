@@ -13,11 +13,13 @@
 //! | `fairness` | when a worker sets its stack aside, and for what |
 //! | `quota` | how many workers may run background work |
 //! | `search`, `backoff`, `sleep` | stealing, spinning and sleeping |
+//! | `guest` | how a thread that is no worker spins while it waits |
 
 #![forbid(unsafe_code)]
 
 mod backoff;
 mod fairness;
+pub(crate) mod guest;
 #[cfg(all(test, loom))]
 mod model;
 mod priority;

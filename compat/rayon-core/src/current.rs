@@ -15,6 +15,15 @@ pub(crate) fn prepare_pool() {
     }
 }
 
+/// Runs `op` as one job, for a thread that is in no pool.
+#[cold]
+#[inline(never)]
+#[track_caller]
+pub(crate) fn in_global_pool<R: Send>(op: impl FnOnce() -> R + Send) -> R {
+    size_global_pool();
+    vgjs::block_on(op)
+}
+
 #[cold]
 fn size_global_pool() {
     static SIZED: Once = Once::new();

@@ -2,7 +2,7 @@
 
 use std::marker::PhantomData;
 
-use crate::current::{current_thread_index, prepare_pool};
+use crate::current::{current_thread_index, in_global_pool};
 
 /// Runs both closures, in parallel if a thread is free, and gives both values. They may borrow.
 ///
@@ -23,7 +23,9 @@ where
     RA: Send,
     RB: Send,
 {
-    prepare_pool();
+    if current_thread_index().is_none() {
+        return in_global_pool(|| vgjs::blocking::join(oper_a, oper_b));
+    }
     vgjs::blocking::join(oper_a, oper_b)
 }
 

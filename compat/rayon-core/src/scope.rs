@@ -13,7 +13,7 @@ use crossbeam_queue::SegQueue;
 use vgjs::{Handle, blocking};
 
 use crate::broadcast::{self, BroadcastContext};
-use crate::current::{current_num_threads, current_thread_index, prepare_pool};
+use crate::current::{current_num_threads, current_thread_index, in_global_pool};
 
 /// Starts jobs that may borrow for `'scope`. Each thread runs its own newest first.
 pub struct Scope<'scope> {
@@ -114,11 +114,7 @@ fn open<'scope, S: Kind<'scope>, R>(runtime: Option<&Handle>, op: impl FnOnce(&S
 #[inline]
 #[track_caller]
 fn open_in_pool<'scope, S: Kind<'scope>, R: Send>(op: impl FnOnce(&S) -> R + Send) -> R {
-    if current_thread_index().is_some() {
-        return open(None, op);
-    }
-    prepare_pool();
-    vgjs::block_on(|| open(None, op))
+    if current_thread_index().is_some() { open(None, op) } else { in_global_pool(|| open(None, op)) }
 }
 
 /// Calls `op` on a thread of the caller's pool, or of the global one, and waits for all that was spawned on its scope.

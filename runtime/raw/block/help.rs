@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::wait_graph::{PublishedWaiters, WaitSet};
 use crate::options::Options;
 use crate::pool::tuning::{FRAME_WINDOW, SLICE};
-use crate::pool::{Backoff, Cores, Filter};
+use crate::pool::{Filter, guest};
 use crate::raw::exec::{Context, HelpPolicy, current};
 use crate::raw::job::{CancelScope, JobView, Latch, Runnable, ScheduledCount, Stage};
 use crate::sys::clock::{Instant, Stopwatch};
@@ -61,9 +61,7 @@ pub fn wait(
     if helped.is_some() {
         return;
     }
-    // The workers have a core each, so this thread must keep offering its own.
-    let mut backoff = Backoff::new(Cores::Crowded);
-    while !done() && backoff.pause(Duration::ZERO, done) {}
+    guest::spin_until(done);
     if !done() {
         let (parker, unparker) = park::pair();
         register(unparker);

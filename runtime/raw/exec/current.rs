@@ -112,7 +112,11 @@ pub(in crate::raw) fn own_registry_at(address: *const ()) -> Option<Arc<Registry
 /// The calling thread's index as a worker.
 #[inline]
 pub(crate) fn thread_index() -> Option<usize> {
-    Context::with(Context::index).or_else(|| Registry::of_thread(|_| true).map(|_| 0))
+    #[cold]
+    fn between_calls() -> Option<usize> {
+        Registry::of_thread(|_| true).map(|_| 0)
+    }
+    Context::with(Context::index).or_else(between_calls)
 }
 
 /// Lends the worker that the calling thread is, or can be as a runtime's main thread. `None` if there is none.
