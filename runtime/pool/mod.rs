@@ -10,7 +10,7 @@
 //! | `run_queue` | first-in, first-out queues of the work that is on no stack |
 //! | `select` | which queued work a worker starts when its stack is empty |
 //! | `single` | which one task it starts when a running task asks for that |
-//! | `fairness` | when a worker sets its stack aside, and for what |
+//! | `pace`, `fairness` | when a worker reads the clock, when it sets its stack aside, and for what |
 //! | `quota` | how many workers may run background work |
 //! | `search`, `backoff`, `sleep` | stealing, spinning and sleeping |
 //! | `guest` | how a thread that is no worker spins while it waits |
@@ -22,6 +22,7 @@ mod fairness;
 pub(crate) mod guest;
 #[cfg(all(test, loom))]
 mod model;
+mod pace;
 mod priority;
 mod quota;
 mod registry;

@@ -1,13 +1,14 @@
 //! What a pool's workers share: queueing a task from anywhere, and telling somebody about it.
 
 use std::cell::Cell;
+use std::time::Duration;
 
 use crossbeam_utils::CachePadded;
 
 use super::quota::Quota;
 use super::run_queue::{RunQueue, Scan, Taken};
 use super::sleep::Sleep;
-use super::tuning::FAR_SCAN_DEPTH;
+use super::tuning::{FAR_SCAN_DEPTH, HANDOVER};
 use super::worker::{Local, Remote};
 use super::{Cores, Hooks, Lane, Position, Priority, Task, WorkerSlot, WorkerStats};
 use crate::sys::fence::AsymmetricFence;
@@ -89,6 +90,11 @@ impl<H: Hooks> Pool<H> {
 
     pub(crate) fn stats(&self) -> Vec<WorkerStats> {
         self.slots().iter().map(|slot| slot.remote().stats()).collect()
+    }
+
+    /// About what the process-wide fence costs all workers together.
+    pub(super) fn fence_cost(&self) -> Duration {
+        HANDOVER * self.num_workers().min(self.settings.cpus) as u32
     }
 
     pub(super) fn cores(&self) -> Cores {

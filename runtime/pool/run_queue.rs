@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 
 use super::tuning::{QUEUE_BATCH, SCAN_DEPTH};
 use super::{Priority, Task};
-use crate::sys::clock::Stopwatch;
+use crate::sys::clock::Instant;
 use crate::sys::deque::SuspendedDeque;
 use crate::sys::sync::Lock;
 use crate::sys::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -116,8 +116,22 @@ impl<T> Scan<'_, T> {
 /// A stack that has been set aside.
 pub(super) struct SuspendedStack<T> {
     pub(super) tasks: SuspendedDeque<T>,
-    /// How long its oldest task has waited.
-    pub(super) age: Stopwatch,
+    pub(super) floor: Floor,
+}
+
+/// The least depth that a stack's deque has had at a tick, and for how long. The tasks below it have not moved since.
+#[derive(Clone, Copy)]
+pub(super) struct Floor {
+    pub(super) depth: usize,
+    pub(super) since: Instant,
+}
+
+impl Default for Floor {
+    /// The next tick replaces it.
+    #[inline]
+    fn default() -> Self {
+        Self { depth: usize::MAX, since: Instant::default() }
+    }
 }
 
 /// What a worker takes from a lane.

@@ -93,7 +93,7 @@ impl<H: Hooks> Worker<'_, H> {
         if is_counted {
             self.stop_searching();
         }
-        self.local().fairness.resume_at(backoff.now);
+        self.resume_at(backoff.now);
         if self.remote().activity() > Some(Priority::Background) {
             self.pool.note_urgent_work(backoff.now);
         }
@@ -153,13 +153,16 @@ impl<H: Hooks> Worker<'_, H> {
         if stolen.is_none() {
             // The owner publishes at its next push or pop, which costs far less than doing it for the owner.
             match unpublished {
-                Some(_) if only_private.elapsed(backoff.now) >= HANDOVER => {
+                Some(_) if only_private.elapsed(backoff.now) >= self.pool.fence_cost() => {
                     only_private.reset();
                     self.victims()
                         .find(|it| it.stealer().status().has_only_private() && it.stealer().seems_to_have_private())
                         .inspect(|victim| victim.stealer().force_publish());
                 }
-                Some((_, waiting)) => fallback = fallback.filter(|&(_, priority)| priority >= waiting),
+                Some((_, waiting)) => {
+                    backoff.stay_awake();
+                    fallback = fallback.filter(|&(_, priority)| priority >= waiting);
+                }
                 None => only_private.reset(),
             }
             stolen = fallback

@@ -220,17 +220,31 @@ impl<H: Hooks> Worker<'_, H> {
         self.victims().find(|victim| has_work(victim, priority, lanes))
     }
 
+    /// Whether another worker has the work that a hint speaks of. If none has, the hint is cleared.
+    pub(super) fn follow_hint(&self, priority: Priority) -> bool {
+        let find = || self.find_victim(priority, !Lane::Yielded.bit());
+        find().or_else(|| self.pool.clear_hint(priority, find)).is_some()
+    }
+
+    /// Begins a stack with work from one lane of `victim`.
+    pub(super) fn take_from(
+        &self,
+        victim: &WorkerSlot<H>,
+        priority: Priority,
+        lane: Lane,
+        reach: &Reach,
+    ) -> Option<H::Task> {
+        let take = || self.take_some(&victim.remote().stealable, priority, lane, reach);
+        self.with_permit(priority, take).inspect(|_| self.remote().count_steal())
+    }
+
     /// Steals from the first worker that has work of this priority, for a thief that has other things to do. It leaves
     /// yielded tasks alone.
     pub(super) fn steal_any(&self, priority: Priority, reach: &Reach) -> Option<H::Task> {
         const LANES: u8 = !Lane::Yielded.bit();
-        let find = || self.find_victim(priority, LANES);
-        let first = if self.pool.is_hinted(priority) {
-            find().or_else(|| self.pool.clear_hint(priority, find))
-        } else {
-            find()
-        };
-        first.filter(|_| self.may_start(priority))?;
+        if self.pool.is_hinted(priority) && !self.follow_hint(priority) || !self.may_start(priority) {
+            return None;
+        }
         self.victims().filter(|victim| has_work(victim, priority, LANES)).find_map(|victim| {
             if victim.stealer().status().has_only_private() {
                 victim.stealer().force_publish();

@@ -4,7 +4,8 @@ use std::time::Duration;
 
 /// How long one kind of work keeps a worker while other work of its priority waits. A switch costs about a microsecond.
 pub(crate) const SLICE: Duration = Duration::from_micros(250);
-/// How long work that gets no regular turn waits: lower priorities, siblings, and another worker's queues.
+/// How long work that gets no regular turn waits: lower priorities, and the queues of a worker that is stuck.
+/// A sibling waits half as long.
 pub(super) const AGING: Duration = Duration::from_millis(100);
 /// The time that each open stack, after the first, adds to the wait before a worker opens one more. Jobs of 25 ms are
 /// then open about five at a time, and a dozen endless ones all start within a second.
@@ -22,7 +23,7 @@ pub(crate) const HANDOVER: Duration = Duration::from_micros(2);
 /// The most boundaries between two ticks. Reading the clock that often costs `fib/coro` about 3%.
 pub(super) const MAX_STRIDE: i32 = if cfg!(loom) { 8 } else { 256 };
 /// The boundaries until the first tick when the work has changed. A job that ends sooner costs no reading of the clock.
-pub(super) const FIRST_STRIDE: i32 = 4;
+pub(super) const FIRST_STRIDE: i32 = if cfg!(loom) { MAX_STRIDE } else { 3 };
 /// How many sleepers may be waking for each busy worker. Each wake costs the waker microseconds.
 pub(super) const WAKE_FANOUT: usize = 3;
 /// The most tasks that move from one run queue to another at a time, which bounds how long its lock is held.

@@ -10,11 +10,12 @@ use crossbeam_utils::CachePadded;
 
 use super::backoff::StealPolicy;
 use super::fairness::{Fairness, Turn};
-use super::run_queue::{RunQueue, SuspendedStack};
+use super::pace::Pace;
+use super::run_queue::{Floor, RunQueue, SuspendedStack};
 use super::search::Snapshot;
+use super::tuning::FIRST_STRIDE;
 use super::{Filter, Hooks, Lane, Pool, Priority, Task};
-use crate::sys::clock::{Instant, Stopwatch};
-use crate::sys::deque::SuspendedDeque;
+use crate::sys::clock::{AtomicInstant, Instant};
 use crate::sys::park::{Parker, Unparker};
 use crate::sys::slot::{Claim, Owned, Slot};
 use crate::sys::sync::hint::Ordering::{Relaxed, Release};
@@ -60,6 +61,8 @@ pub(crate) struct Remote<H: Hooks> {
     steals: hint::AtomicU64,
     /// The priority of what it is running, plus one, or zero while it is idle.
     activity: hint::AtomicU8,
+    /// A worker whose last tick is long ago is in a long task, or away, and does not serve its queues.
+    pub(super) last_tick: AtomicInstant,
     pub(crate) hooks: H::Remote,
     pub(crate) index: usize,
     /// Work that only this worker may run.
@@ -77,6 +80,7 @@ impl<H: Hooks> Remote<H> {
             jobs_run: hint::AtomicU64::new(0),
             steals: hint::AtomicU64::new(0),
             activity: hint::AtomicU8::new(0),
+            last_tick: AtomicInstant::default(),
             hooks: H::Remote::default(),
             index,
             bound: CachePadded::new(RunQueue::new(2 + 2 * index)),
@@ -134,6 +138,7 @@ pub(crate) struct Local<H: Hooks> {
     pub(super) deque_priority: Cell<u8>,
     /// What `preempt_check` is while nobody has asked for a check.
     pub(crate) stack_floor: Cell<usize>,
+    pub(super) pace: Pace,
     pub(super) fairness: Fairness,
     pub(super) bound_stack: RefCell<Vec<H::Task>>,
     /// It starts only what is bound to it.
@@ -155,6 +160,7 @@ impl<H: Hooks> Local<H> {
             hooks: H::Local::default(),
             deque_priority: Cell::new(NO_PRIORITY),
             stack_floor: Cell::new(usize::MAX),
+            pace: Pace::default(),
             fairness: Fairness::default(),
             bound_stack: RefCell::default(),
             is_bound_only: Cell::new(false),
@@ -175,7 +181,7 @@ impl<H: Hooks> Local<H> {
     /// Counts a boundary. True if the worker must now call [`Worker::should_switch`], or its thread's stack is deep.
     #[inline(always)]
     pub(crate) fn is_check_due(&self, remote: &Remote<H>) -> bool {
-        self.fairness.count_boundary() || stack_position() < remote.preempt_check.load(Relaxed)
+        self.pace.count_boundary() || stack_position() < remote.preempt_check.load(Relaxed)
     }
 }
 
@@ -285,7 +291,7 @@ impl<H: Hooks> Worker<'_, H> {
             }
             None => {
                 if self.remote().stealable.push(priority, lane, [task]) {
-                    self.local().fairness.tick_soon();
+                    self.local().pace.tick_within(FIRST_STRIDE);
                 }
                 match lane {
                     Lane::Yielded => self.pool.notify_yielded(priority),
@@ -316,6 +322,7 @@ impl<H: Hooks> Worker<'_, H> {
         if self.place(&task) == Place::Elsewhere {
             self.begin_stack(task.priority());
         }
+        self.local().pace.begin_work();
         task
     }
 
@@ -326,10 +333,15 @@ impl<H: Hooks> Worker<'_, H> {
         self.local().deque_priority.set(before);
     }
 
+    #[inline]
+    pub(super) fn has_bound_tasks(&self) -> bool {
+        !self.local().bound_stack.borrow().is_empty()
+    }
+
     /// False only if the stack is empty.
     #[inline]
     pub(crate) fn may_pop(&self) -> bool {
-        self.slot.deque().may_have_entries() || !self.local().bound_stack.borrow().is_empty()
+        self.slot.deque().may_have_entries() || self.has_bound_tasks()
     }
 
     /// Takes the oldest accepted task of the bound stack.
@@ -345,7 +357,8 @@ impl<H: Hooks> Worker<'_, H> {
         if self.may_pop() {
             self.suspend_stack();
         }
-        self.local().fairness.begin_stack();
+        self.local().pace.begin_work();
+        self.local().fairness.floor.take();
         self.set_priority(priority);
     }
 
@@ -374,30 +387,33 @@ impl<H: Hooks> Worker<'_, H> {
 
     /// Moves the stack into the run queues, from which this worker or another will resume it.
     pub(super) fn suspend_stack(&self) {
-        let (priority, age) = (self.priority(), &self.local().fairness.stack_age);
-        let mut bound = self.local().bound_stack.borrow_mut();
-        if !bound.is_empty() {
-            let tasks = self.slot.deque().gather(bound.drain(..));
-            self.remote().bound.push_stack(priority, SuspendedStack { tasks, age: age.clone() });
-        }
-        drop(bound);
+        let floor = self.local().fairness.floor.get();
+        self.suspend_bound(floor);
         if let Some(tasks) = self.slot.deque().suspend() {
-            self.share_stack(tasks, age.clone());
+            self.share_stack(SuspendedStack { tasks, floor });
         }
     }
 
-    pub(super) fn share_stack(&self, tasks: SuspendedDeque<H::Task>, age: Stopwatch) {
+    pub(super) fn suspend_bound(&self, floor: Floor) {
+        let mut bound = self.local().bound_stack.borrow_mut();
+        if !bound.is_empty() {
+            let tasks = self.slot.deque().gather(bound.drain(..));
+            self.remote().bound.push_stack(self.priority(), SuspendedStack { tasks, floor });
+        }
+    }
+
+    pub(super) fn share_stack(&self, stack: SuspendedStack<H::Task>) {
         // The priority of its tasks may have been raised.
-        let priority = tasks.peek(tasks.len() - 1, Task::priority).max(self.priority());
-        self.remote().stealable.push_stack(priority, SuspendedStack { tasks, age });
+        let priority = stack.tasks.peek(stack.tasks.len() - 1, Task::priority).max(self.priority());
+        self.remote().stealable.push_stack(priority, stack);
         self.pool.notify_work(priority, 1);
     }
 
     /// Goes on with a suspended stack, and returns its next task.
     pub(super) fn resume_stack(&self, priority: Priority, stack: SuspendedStack<H::Task>, is_bound: bool) -> H::Task {
-        let SuspendedStack { mut tasks, age } = stack;
+        let SuspendedStack { mut tasks, floor } = stack;
         self.begin_stack(priority);
-        self.local().fairness.stack_age.set(age);
+        self.local().fairness.floor.set(floor);
         let next = tasks.remove(tasks.len() - 1);
         if is_bound {
             self.slot.deque().scatter(tasks, &mut self.local().bound_stack.borrow_mut());
@@ -414,7 +430,9 @@ impl<H: Hooks> Worker<'_, H> {
 
     /// The calling thread has claimed the slot in order to run work of its own.
     pub(crate) fn arrive(&self) {
-        self.pool.note_urgent_work(Instant::now());
+        let now = Instant::now();
+        self.pool.note_urgent_work(now);
+        self.resume_at(now);
         self.local().fairness.reset_timers();
         self.begin_stack(Priority::Normal);
     }
@@ -425,6 +443,12 @@ impl<H: Hooks> Worker<'_, H> {
         self.local().is_bound_only.set(false);
         self.release_permit();
         self.become_idle(Instant::now());
+    }
+
+    /// The worker begins to run tasks, after a time in which it has not.
+    pub(super) fn resume_at(&self, now: Instant) {
+        self.local().pace.resume_at(now);
+        self.remote().last_tick.store(now);
     }
 
     pub(super) fn become_idle(&self, now: Instant) {

@@ -78,9 +78,8 @@ impl Stopwatch {
         self.0.set(None);
     }
 
-    /// Takes over what `other` has measured.
-    pub(crate) fn set(&self, other: Self) {
-        self.0.set(other.0.get());
+    pub(crate) fn restart(&self, now: Instant) {
+        self.0.set(Some(now));
     }
 }
 

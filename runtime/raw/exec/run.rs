@@ -81,7 +81,10 @@ impl Context {
         if is_cancelled(job.scope()) {
             return Status::Cancelled;
         }
-        self.follow_priority_of(job);
+        if self.follow_priority_of(job) == Boundary::GiveWay {
+            self.give_way();
+            return Status::Suspended;
+        }
         // SAFETY: the body is live, and may be used on this thread.
         let poll = || unsafe { (job.vtable.poll)(job.raw()) };
         if !slow_path::tracing() || job.state().is_transparent() {
@@ -174,13 +177,25 @@ impl Context {
         }
     }
 
-    /// Raises the stack along with the running job, since the rest of it is most likely of the same tree.
-    pub fn follow_priority_of(&self, job: JobView<'_>) {
+    /// Acts on a change of the running job's priority. A raised job takes the stack along, since the rest of that is
+    /// most likely of the same tree. A lowered one should give way, and so leave it.
+    pub fn follow_priority_of(&self, job: JobView<'_>) -> Boundary {
         let (worker, priority) = (self.worker(), job.scope().priority());
-        if priority > Priority::from_bits(job.scope().tagged_priority()) && priority > worker.priority() {
-            worker.set_priority(priority);
-            worker.may_pop().then(|| self.publish());
+        if priority == Priority::from_bits(job.scope().tagged_priority()) || priority == worker.priority() {
+            return Boundary::GoOn;
         }
+        if priority < worker.priority() {
+            return Boundary::GiveWay;
+        }
+        worker.set_priority(priority);
+        worker.may_pop().then(|| self.publish());
+        Boundary::GoOn
+    }
+
+    /// Suspends the running job as if it had forked no children, which keeps its place on this worker's stack.
+    fn give_way(&self) -> Boundary {
+        self.local().joining.set(Some(0));
+        Boundary::GiveWay
     }
 
     /// Counts a boundary. True if the caller must now ask one of the slow functions below.
@@ -242,11 +257,11 @@ impl Context {
     #[cold]
     #[inline(never)]
     fn await_boundary_slow(&self, job: JobView<'_>, is_due: bool) -> Boundary {
-        self.follow_priority_of(job);
-        if is_cancelled(job.scope()) || is_due && self.should_yield_slow() {
-            // As if it had forked no children: it stays on this worker's stack.
-            self.local().joining.set(Some(0));
-            return Boundary::GiveWay;
+        if is_cancelled(job.scope())
+            || self.follow_priority_of(job) == Boundary::GiveWay
+            || is_due && self.should_yield_slow()
+        {
+            return self.give_way();
         }
         job.trailer().map_or(Boundary::GoOn, |trailer| self.limit_scheduled(job, trailer))
     }

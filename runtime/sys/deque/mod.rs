@@ -85,6 +85,8 @@ pub(crate) struct Deque<T> {
     fence: AsymmetricFence,
     /// The owner's. Two bits that hold for all entries, and that thieves can read in the status.
     tag: Cell<u8>,
+    /// The owner's.
+    allows_private: Cell<bool>,
     /// The owner's empty buffers, so that suspending does not allocate.
     spare: RefCell<Vec<Buffer>>,
     contended: CachePadded<Contended>,
@@ -105,6 +107,7 @@ impl<T: Word> Deque<T> {
             view: Cell::new(ptr::slice_from_raw_parts(buffer.as_ptr(), buffer.len())),
             fence,
             tag: Cell::new(0),
+            allows_private: Cell::new(true),
             spare: RefCell::default(),
             contended: CachePadded::new(Contended {
                 status: AtomicUsize::new(0),

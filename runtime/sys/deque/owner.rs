@@ -118,9 +118,35 @@ impl<T: Word> OwnedDeque<T> {
         Entry(unsafe { self.cell(self.0.bottom.load(Relaxed) - 1) }.load(Relaxed)).is_batchable()
     }
 
-    pub(crate) fn oldest_is_batchable(&self) -> bool {
+    /// A number that rises by one with each push, and falls by one with each pop. It may also fall when nothing is popped.
+    #[inline]
+    pub(crate) fn depth(&self) -> usize {
+        self.0.bottom.load(Relaxed)
+    }
+
+    /// Whether the newest entry that was pushed before [`Self::depth`] reached `depth` is batchable. `None` if it is gone.
+    pub(crate) fn is_batchable_below(&self, depth: usize) -> Option<bool> {
+        if depth <= BASE || depth > self.depth() {
+            return None;
+        }
         let public = self.0.contended.public.lock();
-        public.top < self.0.bottom.load(Relaxed) && public.get(public.top).is_batchable()
+        (public.top < depth).then(|| public.get(depth - 1).is_batchable())
+    }
+
+    /// Takes out the entries that were pushed since [`Self::depth`] was `depth`, if there are any.
+    pub(crate) fn split_off(&self, depth: usize) -> Option<SuspendedDeque<T>> {
+        let mut public = self.0.contended.public.lock();
+        let (top, bottom) = (public.top, self.depth());
+        let first = Some(depth.max(top)).filter(|&first| first < bottom)?;
+        let mut newer = self.gather(std::iter::empty());
+        newer.entries.extend((first..bottom).map(|index| public.get(index)));
+        self.divide(&mut public, first - top, first - top);
+        Some(newer)
+    }
+
+    /// Whether entries may stay private. That saves nanoseconds, and costs a thief microseconds while a job is long.
+    pub(crate) fn allow_private(&self, is_allowed: bool) {
+        self.0.allows_private.set(is_allowed);
     }
 
     /// Makes every entry public, and returns their number.
@@ -239,7 +265,8 @@ impl<T: Word> OwnedDeque<T> {
     /// Sets everything for a deque of `len` entries, of which the oldest `shared` are public.
     #[inline]
     fn divide(&self, public: &mut Public, len: usize, shared: usize) {
-        let status = self.0.status();
+        let (status, allows_private) = (self.0.status(), self.0.allows_private.get());
+        let shared = if allows_private { shared } else { len };
         if len == 0 {
             public.top = BASE;
             if public.buffer.len() > KEPT_CAPACITY {
@@ -248,7 +275,9 @@ impl<T: Word> OwnedDeque<T> {
         }
         public.split = public.top + shared;
         self.0.bottom.store(public.top + len, Release);
-        self.0.fast_limit.store(if shared < MIN_PUBLIC { ALWAYS_LOCK } else { public.split }, Relaxed);
+        self.0
+            .fast_limit
+            .store(if shared < MIN_PUBLIC || !allows_private { ALWAYS_LOCK } else { public.split }, Relaxed);
         if len > 0 {
             self.0.set_status(status.published(self.tag()));
         } else if status.tag().is_some() {
