@@ -28,12 +28,14 @@ pub(crate) struct Backoff {
     active: Instant,
     yielded: Instant,
     cores: Cores,
+    /// It has not yet waited in vain for an owner to publish its private tasks.
+    pub(super) awaits_publication: bool,
 }
 
 impl Backoff {
     pub(crate) fn new(cores: Cores) -> Self {
         let now = Instant::now();
-        Self { now, active: now, yielded: now, cores }
+        Self { now, active: now, yielded: now, cores, awaits_publication: true }
     }
 
     /// Pauses for `interval`, or until `stop`. False when it is time to sleep instead.

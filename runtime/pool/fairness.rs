@@ -8,10 +8,10 @@ use std::time::Duration;
 
 use super::run_queue::{Floor, SuspendedStack};
 use super::select::{Reach, Source, YIELDED, has_work};
-use super::tuning::{ADMISSION, AGING, FIRST_STRIDE, HANDOVER, SLICE};
+use super::tuning::{ADMISSION, AGING, FIRST_STRIDE, PRIVATE_PACE, SLICE};
 use super::worker::NO_PRIORITY;
 use super::{Hooks, Lane, Priority, Worker, WorkerSlot};
-use crate::sys::clock::{Instant, Stopwatch};
+use crate::sys::clock::{self, Instant, Stopwatch};
 use crate::sys::sync::hint::Ordering::{Acquire, Relaxed};
 
 /// These two take turns with the twelve [`Source`]s: see [`Target::Siblings`] and [`Target::Neighbour`].
@@ -71,8 +71,16 @@ pub(super) struct Fairness {
     pub(super) floor: Cell<Floor>,
     /// A slice has passed since a worker that has only yielded tasks last looked at the others.
     pub(super) is_look_due: Cell<bool>,
+    /// In this slice, its filter has refused the more urgent work of other workers.
+    was_refused: Cell<bool>,
     /// How many slices have ended. It picks the neighbour, and the part of the stack whose siblings go first.
     slices: Cell<usize>,
+}
+
+/// How long other work had waited when a nested loop began.
+pub(super) struct Timers {
+    slice: Stopwatch,
+    unseen: [Stopwatch; 3],
 }
 
 impl Fairness {
@@ -81,6 +89,16 @@ impl Fairness {
         self.replace_turn(None);
         self.slice.reset();
         self.levels.iter().for_each(|level| level.unseen.reset());
+    }
+
+    pub(super) fn timers(&self) -> Timers {
+        Timers { slice: self.slice.clone(), unseen: self.levels.each_ref().map(|level| level.unseen.clone()) }
+    }
+
+    /// Takes back the turns of a loop with a filter, in which other work has had no chance.
+    pub(super) fn restore(&self, timers: &Timers) {
+        self.slice.set_to(&timers.slice);
+        self.levels.iter().zip(&timers.unseen).for_each(|(level, before)| level.unseen.set_to(before));
     }
 
     pub(super) fn replace_turn(&self, turn: Option<Turn>) -> Option<Turn> {
@@ -145,8 +163,10 @@ impl<H: Hooks> Worker<'_, H> {
             {
                 return Some(self.turn(priority, Target::Source(source)));
             }
-            // A filter may refuse what is there, which is found out only after the switch. So it tries only when asked.
-            let may_look = priority > rank && (is_requested || self.filter.is_none());
+            // A filter may refuse what is there, which is found out only after the switch. So it tries only when
+            // asked, and once a slice.
+            let may_try = is_requested && !self.local().fairness.was_refused.get();
+            let may_look = priority > rank && (may_try || self.filter.is_none());
             if may_look && self.pool.is_hinted(priority) && self.may_start(priority) && self.follow_hint(priority) {
                 return Some(self.turn(priority, Target::Urgent));
             }
@@ -159,7 +179,7 @@ impl<H: Hooks> Worker<'_, H> {
         let (elapsed, boundaries) = self.local().pace.tick(now);
         self.remote().last_tick.store(now);
         self.level(current).served.update(|served| served + elapsed);
-        self.slot.deque().allow_private(elapsed < HANDOVER / 2 * boundaries || !crate::sys::clock::IS_REAL);
+        self.slot.deque().allow_private(elapsed < PRIVATE_PACE * boundaries || !clock::IS_REAL);
         if current > Priority::Background {
             self.pool.note_urgent_work(now);
         }
@@ -182,6 +202,7 @@ impl<H: Hooks> Worker<'_, H> {
         fairness.slices.update(|count| count.wrapping_add(1));
         fairness.turn.set(None);
         fairness.is_look_due.set(true);
+        fairness.was_refused.set(false);
         self.filter.inspect(|filter| _ = filter.waited(now));
         is_aged.then(|| self.aged(now)).flatten().or_else(|| self.next_in_rotation(now))
     }
@@ -311,7 +332,11 @@ impl<H: Hooks> Worker<'_, H> {
             Target::Source(source) => (self.take(priority, source, &reach), source.lane()),
             Target::Siblings => (self.turn_to_siblings(), Lane::New),
             Target::Neighbour(index, lane) => (self.take_from(self.pool.slots()[index], priority, lane, &reach), lane),
-            Target::Urgent => (self.steal_any(priority, &Reach::near()), Lane::Woken),
+            Target::Urgent => {
+                let task = self.steal_any(priority, &Reach::near());
+                local.fairness.was_refused.set(task.is_none() && self.filter.is_some());
+                (task, Lane::Woken)
+            }
             Target::Aged => {
                 let steal = |victim: &WorkerSlot<H>| {
                     victim.stealer().force_publish();
@@ -361,11 +386,10 @@ impl<H: Hooks> Worker<'_, H> {
     fn turn_to_siblings(&self) -> Option<H::Task> {
         let (fairness, deque) = (&self.local().fairness, self.slot.deque());
         let floor = fairness.floor.take();
-        if deque.is_batchable_below(floor.depth).is_none() || fairness.slices.get().is_multiple_of(2) {
-            if let Some(task) = self.take_oldest_bound() {
-                self.begin_stack(self.priority());
-                return Some(task);
-            }
+        let is_bound_first = deque.is_batchable_below(floor.depth).is_none() || fairness.slices.get().is_multiple_of(2);
+        if is_bound_first && let Some(task) = self.take_oldest_bound() {
+            self.begin_stack(self.priority());
+            return Some(task);
         }
         self.suspend_bound(Floor::default());
         if let Some(tasks) = deque.split_off(floor.depth) {

@@ -6,7 +6,7 @@
 use std::cell::Cell;
 use std::time::Duration;
 
-use super::tuning::{FIRST_STRIDE, MAX_STRIDE, TICK};
+use super::tuning::{FIRST_STRIDE, MAX_STRIDE, STACK_WEIGHT, TICK};
 use crate::sys::clock::{self, Instant};
 
 #[derive(Default)]
@@ -34,19 +34,26 @@ impl Pace {
         self.budget.get() < 0
     }
 
-    /// Makes the next tick come within so many boundaries, because the pace of what comes next is unknown.
-    #[inline]
+    /// Makes the next tick come within so many boundaries.
     pub(super) fn tick_within(&self, boundaries: i32) {
         let excess = (self.budget.get() - boundaries).max(0);
+        self.budget.set(self.budget.get() - excess);
+        self.stride.set(self.stride.get() - excess - self.withheld.take());
+    }
+
+    /// Brings the next tick forward, because the pace of what comes next is unknown.
+    #[inline]
+    pub(super) fn probe(&self) {
+        let excess = (self.budget.get() - FIRST_STRIDE).max(0);
         self.budget.set(self.budget.get() - excess);
         self.withheld.set(self.withheld.get() + excess);
     }
 
-    /// Other work begins. If the last has ended before its early tick, that is put off again.
+    /// Other work begins. If the last has ended before its probe, that tick is put off again.
     #[inline]
     pub(super) fn begin_work(&self) {
-        self.budget.set(self.budget.get() + self.withheld.take());
-        self.tick_within(FIRST_STRIDE);
+        self.budget.set(self.budget.get() + self.withheld.take() - STACK_WEIGHT);
+        self.probe();
     }
 
     /// The time since the last tick has not been spent on tasks.

@@ -64,7 +64,7 @@ impl<H: Hooks> Pool<H> {
     }
 }
 
-/// A worker with a filter is waiting anyway. It needs no permit, and leaves that of the task it is in alone.
+/// A worker with a filter is waiting anyway. It needs no permit, and keeps that of the task it is in until it sleeps.
 impl<H: Hooks> Worker<'_, H> {
     pub(super) fn is_retired(&self) -> bool {
         self.remote().index >= self.pool.num_workers()
@@ -117,13 +117,16 @@ impl<H: Hooks> Worker<'_, H> {
         true
     }
 
-    pub(super) fn release_permit(&self) {
-        if self.local().has_permit.take() {
+    /// Returns whether it had one. An idle worker tells nobody, since it goes on to look for background work itself.
+    pub(super) fn release_permit(&self) -> bool {
+        let had_permit = self.local().has_permit.take();
+        if had_permit {
             self.pool.quota.holders.fetch_sub(1, SeqCst);
             if self.remote().activity().is_some() && self.pool.has_stealable_work(Priority::Background) {
                 self.pool.notify_work(Priority::Background, 1);
             }
         }
+        had_permit
     }
 
     /// Gives this worker's permit back if too many are out.

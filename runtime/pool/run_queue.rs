@@ -262,11 +262,12 @@ impl<T: Task> RunQueue<T> {
             dissolved = (at.min(newer) >= SCAN_DEPTH).then(|| stacks.remove(which)).flatten();
             Some(Taken::Task(task))
         };
-        if stacks.is_empty() {
-            self.note_emptied(index(priority, Lane::Suspended));
-        }
+        // In this order, the mask never shows the queue empty.
         if let Some(stack) = dissolved {
             self.push_locked(lanes, index(priority, Lane::New), stack.tasks.into_vec());
+        }
+        if lanes.stacks[priority as usize].is_empty() {
+            self.note_emptied(index(priority, Lane::Suspended));
         }
         taken
     }

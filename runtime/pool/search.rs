@@ -24,6 +24,10 @@ impl Snapshot {
     fn is_empty(self) -> bool {
         self.deque.tag().is_none() && self.queue.is_empty()
     }
+
+    fn has(self, priority: Priority) -> bool {
+        self.deque.tag() == Some(priority as u8) || self.queue.lanes(priority) != 0
+    }
 }
 
 impl<H: Hooks> Worker<'_, H> {
@@ -112,6 +116,8 @@ impl<H: Hooks> Worker<'_, H> {
     /// Looks at every other worker once, and steals the most urgent work that the steal policy allows.
     fn look_around(&self, backoff: &mut Backoff, only_private: &Stopwatch) -> Option<H::Task> {
         let (policy, reach) = (&self.local().steal_policy, Reach::near());
+        // The list of workers only grows, so a length that is read afterwards covers these.
+        let victims = self.victims();
         let mut seen = self.local().seen.take();
         seen.resize(self.pool.slots().len(), Snapshot::default());
         let (mut has_missed_work, mut has_seen_work, mut unpublished) = (false, false, None);
@@ -122,17 +128,19 @@ impl<H: Hooks> Worker<'_, H> {
             _ => priority == Priority::High,
         };
         let mut fallback: Option<(&WorkerSlot<H>, Priority)> = None;
-        for victim in self.victims() {
+        for victim in victims {
             let now = Snapshot { deque: victim.stealer().status(), queue: victim.remote().stealable.mask() };
             let before = std::mem::replace(&mut seen[victim.remote().index], now);
-            has_missed_work |= before != now && (now.is_empty() || !before.is_empty());
+            has_missed_work |= before != now
+                && (now.is_empty() || !before.is_empty())
+                && (before.has(Priority::Normal) || before.has(Priority::High) || self.may_start(Priority::Background));
             if now.is_empty() {
                 continue;
             }
             let in_deque =
                 |it| now.deque.tag() == Some(it as u8) && (!policy.is_throttled() || now.deque == before.deque);
             let in_queue = |it| now.queue.lanes(it) != 0 && (!policy.is_throttled() || now.queue == before.queue);
-            has_seen_work |= Priority::ALL.into_iter().any(|it| it != Priority::Background && has_work(victim, it, !0));
+            has_seen_work |= now.has(Priority::Normal) || now.has(Priority::High);
             let Some(priority) =
                 Priority::ALL.into_iter().find(|&it| (in_deque(it) || in_queue(it)) && self.may_start(it))
             else {
@@ -155,12 +163,15 @@ impl<H: Hooks> Worker<'_, H> {
             match unpublished {
                 Some(_) if only_private.elapsed(backoff.now) >= self.pool.fence_cost() => {
                     only_private.reset();
+                    backoff.awaits_publication = false;
                     self.victims()
                         .find(|it| it.stealer().status().has_only_private() && it.stealer().seems_to_have_private())
                         .inspect(|victim| victim.stealer().force_publish());
                 }
                 Some((_, waiting)) => {
-                    backoff.stay_awake();
+                    if backoff.awaits_publication {
+                        backoff.stay_awake();
+                    }
                     fallback = fallback.filter(|&(_, priority)| priority >= waiting);
                 }
                 None => only_private.reset(),
@@ -249,6 +260,10 @@ impl<H: Hooks> Worker<'_, H> {
         };
         let found = self.take_own(&reach).or_else(|| self.victims().find_map(steal));
         if found.is_none() && !done() {
+            // What it waits for may be background work that lacks a permit. Its own task asks for one again later.
+            if self.release_permit() {
+                self.pool.notify_work(Priority::Background, 1);
+            }
             // If some queue was too long, it looks again, twice as deep, when it has waited twice as long.
             let retry = reach.was_partial.get().then(|| filter.waited(now).max(SLICE));
             self.park(retry.into_iter().chain(filter.changes_within(now)).min());

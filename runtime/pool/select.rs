@@ -183,6 +183,10 @@ impl<H: Hooks> Worker<'_, H> {
         Some(match self.with_scan(reach, |scan| queue.take(priority, lane, scan))? {
             Taken::Stack(stack) => self.resume_stack(priority, stack, is_bound),
             Taken::Task(task) => {
+                if lane == Lane::Suspended {
+                    // The rest of its stack may have moved to a lane that another blocked worker has just looked at.
+                    self.pool.notify_blocked();
+                }
                 self.begin_stack(priority);
                 task
             }

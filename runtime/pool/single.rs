@@ -45,6 +45,13 @@ impl<H: Hooks> Worker<'_, H> {
         })
     }
 
+    /// Begins a stack with any work of another worker's that this one may start.
+    pub(crate) fn steal_single(&self) -> Option<H::Task> {
+        Priority::ALL.into_iter().filter(|&priority| self.may_start(priority)).find_map(|priority| {
+            self.victims().find_map(|victim| self.steal_from(victim, priority, !0, true, &Reach::near()))
+        })
+    }
+
     /// Whether its stack or its own run queues seem to hold a task.
     pub(crate) fn has_own_tasks(&self) -> bool {
         self.slot.stealer().status().tag().is_some()

@@ -19,11 +19,17 @@ pub(super) const SPIN: Duration = Duration::from_micros(40);
 /// About what it costs to move work to another core. A steal must bring in more. It is also how long a worker waits
 /// for another before it does something as costly: suspending a parent, or a process-wide fence.
 pub(crate) const HANDOVER: Duration = Duration::from_micros(2);
+/// A worker whose boundaries are further apart than this keeps no task private, since a lock then costs it under 3%.
+/// Unoptimised code is slower throughout, and its tests should meet both kinds of deque.
+pub(super) const PRIVATE_PACE: Duration =
+    Duration::from_micros(if cfg!(all(debug_assertions, not(sim))) { 100 } else { 1 });
 
 /// The most boundaries between two ticks. Reading the clock that often costs `fib/coro` about 3%.
 pub(super) const MAX_STRIDE: i32 = if cfg!(loom) { 8 } else { 256 };
 /// The boundaries until the first tick when the work has changed. A job that ends sooner costs no reading of the clock.
 pub(super) const FIRST_STRIDE: i32 = if cfg!(loom) { MAX_STRIDE } else { 3 };
+/// The boundaries that beginning a stack counts as, so that at most 16 long jobs from the queues go without a tick.
+pub(super) const STACK_WEIGHT: i32 = MAX_STRIDE / 16;
 /// How many sleepers may be waking for each busy worker. Each wake costs the waker microseconds.
 pub(super) const WAKE_FANOUT: usize = 3;
 /// The most tasks that move from one run queue to another at a time, which bounds how long its lock is held.

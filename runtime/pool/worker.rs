@@ -9,11 +9,10 @@ use std::time::Duration;
 use crossbeam_utils::CachePadded;
 
 use super::backoff::StealPolicy;
-use super::fairness::{Fairness, Turn};
+use super::fairness::{Fairness, Timers, Turn};
 use super::pace::Pace;
 use super::run_queue::{Floor, RunQueue, SuspendedStack};
 use super::search::Snapshot;
-use super::tuning::FIRST_STRIDE;
 use super::{Filter, Hooks, Lane, Pool, Priority, Task};
 use crate::sys::clock::{AtomicInstant, Instant};
 use crate::sys::park::{Parker, Unparker};
@@ -203,6 +202,8 @@ pub(crate) struct OuterLoop {
     stack_floor: usize,
     activity: Option<Priority>,
     turn: Option<Turn>,
+    timers: Timers,
+    last_tick: Instant,
 }
 
 /// A worker, as the thread that has claimed its slot sees it.
@@ -291,7 +292,7 @@ impl<H: Hooks> Worker<'_, H> {
             }
             None => {
                 if self.remote().stealable.push(priority, lane, [task]) {
-                    self.local().pace.tick_within(FIRST_STRIDE);
+                    self.local().pace.probe();
                 }
                 match lane {
                     Lane::Yielded => self.pool.notify_yielded(priority),
@@ -433,7 +434,6 @@ impl<H: Hooks> Worker<'_, H> {
         let now = Instant::now();
         self.pool.note_urgent_work(now);
         self.resume_at(now);
-        self.local().fairness.reset_timers();
         self.begin_stack(Priority::Normal);
     }
 
@@ -467,6 +467,8 @@ impl<H: Hooks> Worker<'_, H> {
             stack_floor: self.local().stack_floor.replace(stack_floor),
             activity: self.remote().activity(),
             turn: self.local().fairness.replace_turn(None),
+            timers: self.local().fairness.timers(),
+            last_tick: self.local().pace.last_tick.get(),
         }
     }
 
@@ -479,6 +481,10 @@ impl<H: Hooks> Worker<'_, H> {
         self.local().stack_floor.set(outer.stack_floor);
         self.remote().set_activity(outer.activity);
         self.local().fairness.replace_turn(outer.turn);
+        if self.filter.is_some() && self.local().pace.last_tick.get() != outer.last_tick {
+            self.local().fairness.restore(&outer.timers);
+            self.local().pace.tick_within(0);
+        }
         // The inner loop may have passed over work that its filter refused.
         self.remote().request_preempt();
     }

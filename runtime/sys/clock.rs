@@ -78,6 +78,10 @@ impl Stopwatch {
         self.0.set(None);
     }
 
+    pub(crate) fn set_to(&self, other: &Self) {
+        self.0.set(other.0.get());
+    }
+
     pub(crate) fn restart(&self, now: Instant) {
         self.0.set(Some(now));
     }

@@ -62,7 +62,8 @@ fn steal_from_a_stuck_worker(rt: &Rig) {
 fn filter_after_the_start<const ACTION: u32>() {
     ONCE.run(|rt| {
         filter(SYS_membarrier, ACTION).unwrap();
-        steal_from_a_stuck_worker(rt);
+        // A worker that has been held up takes its jobs for long ones, and keeps none private for a while.
+        (0..100).for_each(|_| steal_from_a_stuck_worker(rt));
     });
 }
 

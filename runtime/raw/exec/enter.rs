@@ -135,8 +135,10 @@ impl Registry {
         context.0.local().is_bound_only.set(self.num_threads() > 1);
         // What arrives later waits for the next call, so that a yielding job cannot keep this one going.
         let (budget, taken, done) = (self.pool.queued_for_main_thread(), Cell::new(0), Cell::new(false));
+        // A sole worker also serves the queues of retired ones.
+        let take = || context.worker().take_queued().or_else(|| context.worker().steal_single());
         let begin = || {
-            let job = (taken.get() < budget).then(|| context.worker().take_queued()).flatten();
+            let job = (taken.get() < budget).then(take).flatten();
             done.set(job.is_none());
             job.inspect(|_| taken.set(taken.get() + 1))
         };

@@ -215,7 +215,7 @@ impl Context {
     fn should_yield_slow(&self) -> bool {
         let should_switch = self.worker().should_switch();
         self.running().inspect(|&job| self.watch_forks_of(job));
-        should_switch || is_inline_caller_cancelled()
+        should_switch || !self.is_blocked() && is_inline_caller_cancelled()
     }
 
     /// For a fork by the running job at which a check is due.

@@ -42,7 +42,7 @@ pub struct CancelScope {
     /// those tags must take the slow path. Cancelling sets it, with `Release`, before it wakes the jobs.
     flags: [hint::AtomicU8; 8],
     /// The last `WaitSet` that this scope was found to be in.
-    pub memo: hint::AtomicU32,
+    pub(crate) memo: hint::AtomicU32,
     /// Where a root was last queued.
     position: hint::AtomicU32,
     link: Link,

@@ -62,7 +62,7 @@ pub struct Header {
     trailer: Cell<Option<NonNull<Trailer>>>,
     /// Awaited children subtract one each as they finish, and the job adds their number when it
     /// suspends. Whoever brings it to zero has the right to run the job.
-    pub join_counter: AtomicI32,
+    pub(crate) join_counter: AtomicI32,
     /// Its place in its list of `IdleJobs`. Used only under that list's lock.
     pub(super) list_key: Cell<u32>,
     /// Until the job starts, a `JobList` may use this as its link.
