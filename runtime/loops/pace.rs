@@ -47,7 +47,7 @@ impl Pace {
         if self.done >= self.planned {
             self.next_lap();
         }
-        self.longest.min(self.planned - self.done)
+        self.longest
     }
 
     /// Notes that some items are about to be run.
@@ -63,10 +63,12 @@ impl Pace {
         let elapsed = (now - std::mem::replace(&mut self.start, now)).as_nanos() as u64;
         let at_this_pace = |span: Duration| (done as u64).saturating_mul(span.as_nanos() as u64);
         (self.planned, self.longest) = if !clock::IS_REAL {
-            (UNTIMED, self.limit)
+            (UNTIMED, self.limit.min(UNTIMED))
         } else if elapsed < at_this_pace(SLOW_ITEM) {
             let in_a_tick = usize::try_from(at_this_pace(TICK) / elapsed.max(1)).unwrap_or(usize::MAX);
-            (in_a_tick.min(done.saturating_mul(GROWTH)), self.limit)
+            // A power of two leaves a vectorised loop no remainder.
+            let planned = 1 << in_a_tick.min(done.saturating_mul(GROWTH)).ilog2();
+            (planned, self.limit.min(planned))
         } else {
             (PROBE, 1)
         };

@@ -127,13 +127,18 @@ where
     M: Fn(V::Item) -> T + Sync,
     C: Fn(T, T) -> T + Sync,
 {
-    for group in groups {
-        let sum = if has_quarters::<T>(group.len()) {
-            quarters_in_steps(kernel, group, pace)
-        } else {
-            fold_in_steps(group, 1, (kernel.identity)(), |sum, item| kernel.add(sum, item), pace)
-        };
-        let sum = sum.await;
+    let add = |sum, item| kernel.add(sum, item);
+    for mut group in groups {
+        if has_quarters::<T>(group.len()) {
+            let sum = quarters_in_steps(kernel, group, pace).transparent().await;
+            sums.extend(std::iter::once(sum));
+            continue;
+        }
+        let mut sum = (kernel.identity)();
+        while group.len() != 0 {
+            let step = next_step(&mut group, 1, sum, &add, pace);
+            sum = if current::wants_a_job_boundary() { step.await } else { step() };
+        }
         sums.extend(std::iter::once(sum));
     }
     sums
@@ -151,31 +156,31 @@ where
     M: Fn(V::Item) -> T + Sync,
     C: Fn(T, T) -> T + Sync,
 {
-    let (quarters, rest) = group.quarters();
-    let add_four = |sums, items| kernel.add_four(sums, items);
-    let (a, b, c, d) = fold_in_steps(quarters, 4, kernel.four_identities(), add_four, pace).transparent().await;
-    let d = fold_in_steps(rest, 1, d, |sum, item| kernel.add(sum, item), pace).transparent().await;
-    kernel.combine_four((a, b, c, d))
+    let ((mut quarters, mut rest), mut sums) = (group.quarters(), kernel.four_identities());
+    let (add, add_four) = (|sum, item| kernel.add(sum, item), |sums, items| kernel.add_four(sums, items));
+    while quarters.len() != 0 {
+        let step = next_step(&mut quarters, 4, sums, &add_four, pace);
+        sums = if current::wants_a_job_boundary() { step.await } else { step() };
+    }
+    while rest.len() != 0 {
+        let step = next_step(&mut rest, 1, sums.3, &add, pace);
+        sums.3 = if current::wants_a_job_boundary() { step.await } else { step() };
+    }
+    kernel.combine_four(sums)
 }
 
-/// A fold with a boundary after each step of `pace`. Each of `items` is `width` of the user's.
-#[crate::coro]
-async fn fold_in_steps<V: RawIter<Item: Send>, B: Send, F: Fn(B, V::Item) -> B + Send + Sync>(
-    mut items: Chunk<'_, V>,
+/// A closure that folds as many of `items` as `pace` allows, and at least one. Each is `width` of the user's.
+#[inline(always)]
+fn next_step<'a, 's, V: RawIter, B, F: Fn(B, V::Item) -> B>(
+    items: &mut Chunk<'s, V>,
     width: usize,
-    mut sum: B,
-    add: F,
+    sum: B,
+    add: &'a F,
     pace: &mut Pace,
-) -> B {
-    while items.len() != 0 {
-        let (count, add) = ((pace.step() / width).clamp(1, items.len()), &add);
-        let step;
-        (step, items) = items.split_at(count);
-        pace.count(count * width);
-        let fold = move || fold_apart(step, sum, add);
-        sum = if current::wants_a_job_boundary() { fold.await } else { fold() };
-    }
-    sum
+) -> impl FnOnce() -> B + use<'a, 's, V, B, F> {
+    let step = items.take_front((pace.step() / width).max(1));
+    pace.count(step.len() * width);
+    move || fold_apart(step, sum, add)
 }
 
 /// Outside the coroutine's state, the compiler keeps the sum in registers.

@@ -16,7 +16,7 @@ use crate::sys::clock;
 use crate::sys::slice::{Chunk, RawIter, SplitChunk};
 
 /// No chunk is longer than this part of a worker's share, which bounds what is hidden when cheap items turn slow.
-const CHUNKS_PER_WORKER: usize = 8;
+const CHUNKS_PER_WORKER: usize = 4;
 
 /// How long the first helper watches a loop to learn its pace: two chunks of one that is just worth helping.
 const SAMPLE_TIME: Duration = Duration::from_nanos(250);
@@ -140,7 +140,9 @@ impl<'s, V: RawIter<Item: Send>, K: Kernel<'s, V>> Loop<'s, V, K> {
     #[inline(always)]
     pub(super) fn new(kernel: K, items: Chunk<'s, V>) -> Self {
         let len = items.len();
-        let limit = (len / (CHUNKS_PER_WORKER * crate::current_num_threads())).max(1) * kernel.group_size();
+        let chunks = (CHUNKS_PER_WORKER * crate::current_num_threads()).next_power_of_two();
+        // A power of two leaves a vectorised loop no remainder.
+        let limit = (1 << (len >> chunks.ilog2()).max(1).ilog2()) * kernel.group_size();
         Self { plan: Plan { kernel, len, limit, failed: AtomicBool::new(false) }, items: SplitChunk::new(items, false) }
     }
 

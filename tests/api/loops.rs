@@ -1,6 +1,7 @@
 //! Parallel loops.
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::time::{Duration, Instant};
 
 use crate::support::*;
 
@@ -128,6 +129,70 @@ fn a_cancel_stops_the_loop_and_drops_each_value_made_once() {
 }
 
 #[test]
+fn a_loop_that_is_cancelled_in_its_first_items_starts_no_others() {
+    ALL.drive(|rt| {
+        // A long reduction takes four items at a time.
+        for (reduce, len, step) in [(false, 100_000, 1), (true, 10_000, 1), (true, 100_000, 4)] {
+            let [started] = counters();
+            let item = move |_| (started.add(), spin_until(vgjs::is_cancelled)).1;
+            let handle = rt.spawn((
+                reduce.then(|| par_reduce(0..len, || (), item, |(), ()| ())),
+                (!reduce).then(|| par_for_each(0..len, item)),
+            ));
+            started.wait_for(rt.setup.threads);
+            handle.cancel();
+            assert_cancelled(handle);
+            assert_eq!(started.get(), step * rt.setup.threads);
+        }
+    });
+}
+
+#[test]
+fn a_reduction_is_grouped_alike_whether_its_items_are_slow_or_cheap() {
+    /// Any other grouping gives another result.
+    fn mix(left: u64, right: u64) -> u64 {
+        (left.rotate_left(5) ^ right).wrapping_mul(0x9e37_79b9_7f4a_7c15).wrapping_add(1)
+    }
+    fn fold(items: &[u64]) -> u64 {
+        items.iter().copied().fold(0, mix)
+    }
+    fn group(items: &[u64]) -> u64 {
+        if items.len() < 512 {
+            return fold(items);
+        }
+        let at = |quarter| quarter * (items.len() / 4);
+        mix(
+            mix(fold(&items[..at(1)]), fold(&items[at(1)..at(2)])),
+            mix(fold(&items[at(2)..at(3)]), fold(&items[at(3)..])),
+        )
+    }
+    ALL.run(|rt| {
+        for (len, group_size) in [(1000, 16), (40_195, 640)] {
+            let items: Vec<u64> = (0..len).collect();
+            let expected = items.chunks(group_size).map(group).reduce(mix);
+            for slow in [0..0, len / 2..len / 2 + 300, 0..len] {
+                let map = |&item| {
+                    let start = slow.contains(&item).then(Instant::now);
+                    while start.is_some_and(|start| start.elapsed() < Duration::from_micros(1)) {}
+                    item
+                };
+                assert_eq!(Some(rt.block_on(par_reduce(&items, || 0, map, mix))), expected);
+            }
+        }
+    });
+}
+
+#[test]
+fn all_other_items_are_taken_while_the_first_is_stuck() {
+    const LEN: usize = 4096;
+    PARALLEL.run(|rt| {
+        let [done] = counters();
+        rt.block_on(par_for_each(0..LEN, |index| if index == 0 { done.wait_for(LEN - 1) } else { done.add() }));
+        assert_eq!(done.get(), LEN - 1);
+    });
+}
+
+#[test]
 fn as_many_costly_items_as_workers_all_run_at_once() {
     PARALLEL.run(|rt| {
         let ([all], workers) = (counters(), rt.setup.threads);
@@ -159,7 +224,7 @@ fn the_others_take_a_slow_workers_share() {
 fn a_late_worker_takes_all_but_the_chunk_that_is_stuck() {
     Setups(&[2, 8], &[true]).run(|rt| {
         // So few items that a chunk is one.
-        let len = 8 * rt.setup.threads;
+        let len = 7 * rt.setup.threads;
         for stuck in [0, 1, 2, len / 2, len - 2] {
             let (release, [done]) = (rt.occupy(1..rt.setup.threads), counters());
             let visit = |index| {

@@ -8,6 +8,7 @@ mod blocking;
 mod cancelling;
 mod fairness;
 mod idle;
+mod loops;
 mod main_thread;
 mod priorities;
 mod sharing;

@@ -64,6 +64,15 @@ impl<'s, V: RawIter> Chunk<'s, V> {
         unsafe { (Self::of(view, 0..index), Self::of(view, index..len)) }
     }
 
+    /// Takes `count` items from the front, or all if there are fewer.
+    #[inline]
+    pub(crate) fn take_front(&mut self, count: usize) -> Self {
+        let count = count.min(self.len);
+        let (front, rest) = self.take_all().split_at(count);
+        *self = rest;
+        front
+    }
+
     /// Four equal runs of the items side by side, and the few that are left at the end.
     #[inline(always)]
     pub(crate) fn quarters(mut self) -> (Chunk<'s, (V, V, V, V)>, Self) {
@@ -119,7 +128,8 @@ impl<'s, V: RawIter, T> Chunk<'s, Placed<V, T>> {
     #[inline(always)]
     pub(crate) fn fill(self, map: impl Fn(V::Item) -> T) -> CollectTarget<'s, T> {
         let (items, mut room) = self.unzip();
-        room.extend(items.map(map));
+        // SAFETY: there is a place for each item.
+        unsafe { room.extend_unchecked(items.map(map)) };
         room
     }
 }

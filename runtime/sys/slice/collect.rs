@@ -15,6 +15,16 @@ pub(crate) struct CollectTarget<'a, T> {
 // SAFETY: it owns its values, and has the only access to its capacity.
 unsafe impl<T: Send> Send for CollectTarget<'_, T> {}
 
+/// A length that is kept in a register, so that a loop can be vectorised, and is stored when this is dropped.
+struct Count<'a>(usize, &'a mut usize);
+
+impl Drop for Count<'_> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        *self.1 = self.0;
+    }
+}
+
 /// Proof that a vector's capacity has been filled. Dropping it leaks the values, so it is not `Send`: as a
 /// job's output, or across an await, a cancel could drop it.
 pub(crate) struct Collected<T> {
@@ -58,20 +68,28 @@ impl<'a, T> CollectTarget<'a, T> {
     /// Adds values, until they or the capacity run out.
     #[inline(always)]
     pub(crate) fn extend(&mut self, values: impl Iterator<Item = T>) {
-        /// A local count, which the compiler keeps in a register, so that the loop can be vectorised.
-        struct Count<'a>(usize, &'a mut usize);
-        impl Drop for Count<'_> {
-            #[inline(always)]
-            fn drop(&mut self) {
-                *self.1 = self.0;
-            }
-        }
         // SAFETY: this is the capacity that has not been filled.
         let capacity =
             unsafe { std::slice::from_raw_parts_mut(self.start.add(self.len).cast(), self.capacity - self.len) };
         let mut count = Count(self.len, &mut self.len);
         capacity.iter_mut().zip(values).for_each(|(slot, value): (&mut MaybeUninit<T>, T)| {
             slot.write(value);
+            count.0 += 1;
+        });
+    }
+
+    /// [`Self::extend`] as a loop with one exit, which is vectorised more reliably.
+    ///
+    /// # Safety
+    /// There is room for all the values.
+    #[inline(always)]
+    pub(super) unsafe fn extend_unchecked(&mut self, values: impl Iterator<Item = T>) {
+        let (start, mut count) = (self.start, Count(self.len, &mut self.len));
+        values.for_each(move |value| {
+            // All of it moves into the closure, not only its field.
+            let count = &mut count;
+            // SAFETY: the caller's promise.
+            unsafe { start.add(count.0).write(value) };
             count.0 += 1;
         });
     }

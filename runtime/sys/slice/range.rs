@@ -31,7 +31,7 @@ impl StealRange {
     /// Takes at least one index from the front, and at most `most` if that is more.
     #[inline(always)]
     pub(super) fn claim(&self, most: usize) -> Option<Range<usize>> {
-        let is_shared = (!self.left().is_empty()).then(|| self.is_shared.lock())?;
+        let is_shared = self.is_shared.lock();
         let Range { start, end } = Some(self.left()).filter(|left| !left.is_empty())?;
         // Claims shrink towards the end, so that the workers finish together.
         let count = most.min((end - start) >> u32::from(*is_shared)).max(1);
