@@ -34,8 +34,10 @@ enum Route<'scope> {
     Queues { anywhere: &'scope Arc<Dispatcher>, owner: &'scope Arc<Dispatcher> },
 }
 
+// A trace names each job by the line that spawned it, hence `track_caller`.
 impl<'scope, T: Send + 'scope> Scope<'scope, '_, T> {
     /// Starts a task on any of the pool's threads, or on the scope's.
+    #[track_caller]
     pub fn spawn<Fut: Future<Output = T> + 'scope + Send>(&self, future: Fut) {
         match self.route {
             Route::Jobs { jobs, .. } => jobs.spawn(Progress::track(&**self.progress, future)),
@@ -44,6 +46,7 @@ impl<'scope, T: Send + 'scope> Scope<'scope, '_, T> {
     }
 
     /// Starts a task on the thread that opened the scope.
+    #[track_caller]
     pub fn spawn_on_scope<Fut: Future<Output = T> + 'scope + Send>(&self, future: Fut) {
         match self.route {
             Route::Jobs { jobs, owner } => jobs.spawn(Progress::track(&**self.progress, future).on_thread(owner)),
@@ -53,6 +56,7 @@ impl<'scope, T: Send + 'scope> Scope<'scope, '_, T> {
 
     /// Starts a task on the thread of the executor that was given to
     /// [`scope_with_executor`](crate::TaskPool::scope_with_executor), or without one, on the scope's.
+    #[track_caller]
     pub fn spawn_on_external<Fut: Future<Output = T> + 'scope + Send>(&self, future: Fut) {
         match self.external {
             Some(external) => self.enqueue(external, future),
