@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use async_task::Runnable;
 use vgjs::{Handle, JobExt, Priority};
 
-use super::queue::Queue;
+use super::queue::{Queue, Schedule};
 
 /// How long one job goes on taking tasks. Without it, each short poll of an I/O task would wait for a turn of its
 /// own behind long computations.
@@ -40,16 +40,7 @@ impl Dispatcher {
     /// Without `workers`, a task waits until somebody ticks the queue.
     pub(super) fn new(workers: Option<Workers>) -> Arc<Self> {
         let [waiting_jobs, started_jobs, running] = Default::default();
-        Arc::new(Self { queue: Queue::new(), workers, waiting_jobs, started_jobs, running })
-    }
-
-    /// What `async_task` calls to make a task run.
-    pub(super) fn scheduler(self: &Arc<Self>) -> impl Fn(Runnable) + Send + Sync + use<> {
-        let this = self.clone();
-        move |task| {
-            this.queue.push(task);
-            this.request_worker();
-        }
+        Arc::new(Self { queue: Queue::default(), workers, waiting_jobs, started_jobs, running })
     }
 
     fn request_worker(self: &Arc<Self>) {
@@ -93,6 +84,16 @@ impl Dispatcher {
     /// A number that changes whenever a worker comes to the queue.
     pub(super) fn visits(&self) -> usize {
         self.started_jobs.load(Relaxed)
+    }
+}
+
+impl Schedule for Dispatcher {
+    fn queue(&self) -> &Queue {
+        &self.queue
+    }
+
+    fn task_arrived(self: &Arc<Self>) {
+        self.request_worker();
     }
 }
 

@@ -8,13 +8,15 @@ use async_task::Task;
 use slab::Slab;
 
 use super::dispatch::{Dispatcher, Workers};
+use super::host::Host;
 use super::lock;
+use super::queue::{Schedule, scheduler};
 
 /// A waker for each unfinished task.
 type Live = Arc<Mutex<Slab<Waker>>>;
 
-pub(super) struct Executor<'task> {
-    pub(super) dispatcher: Arc<Dispatcher>,
+pub(super) struct Executor<'task, S: Schedule> {
+    pub(super) target: Arc<S>,
     live: Live,
     invariant: PhantomData<fn(&'task ()) -> &'task ()>,
 }
@@ -28,17 +30,20 @@ impl Drop for Registration {
     }
 }
 
-impl<'task> Executor<'task> {
-    /// If tasks may borrow, only code that borrows this executor may run them: it must have no `workers`.
-    fn new(workers: Option<Workers>) -> Self {
-        Self { dispatcher: Dispatcher::new(workers), live: Live::default(), invariant: PhantomData }
-    }
-
-    /// One whose tasks run only when its queue is ticked.
+impl Executor<'_, Host> {
+    /// One whose tasks run only under a borrow of it.
     pub(super) fn manual() -> Self {
-        Self::new(None)
+        Self { target: Arc::default(), live: Live::default(), invariant: PhantomData }
     }
+}
 
+impl Executor<'static, Dispatcher> {
+    pub(super) fn served_by(workers: Option<Workers>) -> Self {
+        Self { target: Dispatcher::new(workers), live: Live::default(), invariant: PhantomData }
+    }
+}
+
+impl<'task, S: Schedule> Executor<'task, S> {
     pub(super) fn is_empty(&self) -> bool {
         lock(&self.live).is_empty()
     }
@@ -56,23 +61,17 @@ impl<'task> Executor<'task> {
         // `'static`, the future is polled or dropped only through a borrow of this executor or in its `drop`, and so
         // within `'task`. After that the queue leaks what it is given.
         #[allow(unsafe_code, reason = "`ThreadExecutor::spawn` takes futures that borrow")]
-        let (runnable, task) = unsafe { builder.spawn_unchecked(|()| future, self.dispatcher.scheduler()) };
+        let (runnable, task) = unsafe { builder.spawn_unchecked(|()| future, scheduler(&self.target)) };
         lock(&self.live)[key] = runnable.waker();
         runnable.schedule();
         task
     }
 }
 
-impl Executor<'static> {
-    pub(super) fn served_by(workers: Option<Workers>) -> Self {
-        Self::new(workers)
-    }
-}
-
-impl Drop for Executor<'_> {
+impl<S: Schedule> Drop for Executor<'_, S> {
     fn drop(&mut self) {
         let wakers = std::mem::take(&mut *lock(&self.live));
         wakers.into_iter().for_each(|(_, waker)| waker.wake());
-        self.dispatcher.queue.close();
+        self.target.queue().close();
     }
 }

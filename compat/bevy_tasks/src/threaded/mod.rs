@@ -7,8 +7,11 @@
 mod queue;
 
 mod dispatch;
+mod host;
+
 mod executor;
 
+mod countdown;
 mod progress;
 mod this_thread;
 mod thread_executor;

@@ -9,7 +9,7 @@ use async_task::Task;
 use vgjs::{Handle, Priority, Runtime};
 
 use super::builder::{BUILDING_GLOBAL, TaskPoolBuilder, shared_runtime};
-use super::dispatch::Workers;
+use super::dispatch::{Dispatcher, Workers};
 use super::executor::Executor;
 use super::scope::{self, Scope, Setting};
 use super::spare::{self, Spares};
@@ -24,7 +24,7 @@ use crate::local;
 pub struct TaskPool {
     // Dropped in this order, so that no task is running when the rest are cancelled.
     threads: Threads,
-    executor: Executor<'static>,
+    executor: Executor<'static, Dispatcher>,
     runtime: Option<Handle>,
     /// The number of threads that the builder was given.
     size: usize,
@@ -59,7 +59,7 @@ impl TaskPool {
         let runtime = shared_runtime();
         let executor = Executor::served_by(Some(Workers { runtime: runtime.clone(), priority, name }));
         let settings = spare::Settings { name, priority, threads: size.max(1), patience };
-        let threads = Threads::Shared(Spares::new(executor.dispatcher.clone(), settings));
+        let threads = Threads::Shared(Spares::new(executor.target.clone(), settings));
         Self { threads, executor, runtime: Some(runtime.clone()), size }
     }
 
@@ -133,7 +133,7 @@ impl TaskPool {
     {
         let runtime = self.runtime.as_ref();
         let caller_helps = help || runtime.is_none() || matches!(self.threads, Threads::Shared(_));
-        let unserved = runtime.is_none().then_some(&self.executor.dispatcher.queue);
+        let unserved = runtime.is_none().then_some(&self.executor.target.queue);
         scope::run(Setting { runtime, caller_helps, unserved, external }, body)
     }
 

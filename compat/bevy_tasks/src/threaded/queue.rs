@@ -1,23 +1,42 @@
 //! Tasks that are ready to be polled, first in, first out.
 
 use std::convert::Infallible;
+use std::sync::Arc;
 
 use async_task::Runnable;
 use concurrent_queue::ConcurrentQueue;
 use event_listener::{Event, EventListener};
 use futures_lite::future::yield_now;
 
+/// A queue, with a way to have its tasks run.
+pub(super) trait Schedule: Send + Sync + Sized + 'static {
+    fn queue(&self) -> &Queue;
+
+    fn task_arrived(self: &Arc<Self>);
+}
+
+/// What `async_task` calls to make a task run.
+pub(super) fn scheduler<S: Schedule>(target: &Arc<S>) -> impl Fn(Runnable) + Send + Sync + use<S> {
+    let target = target.clone();
+    move |task| {
+        target.queue().push(task);
+        target.task_arrived();
+    }
+}
+
 pub(super) struct Queue {
     ready: ConcurrentQueue<Runnable>,
     pushed: Event,
 }
 
-impl Queue {
-    pub(super) fn new() -> Self {
+impl Default for Queue {
+    fn default() -> Self {
         Self { ready: ConcurrentQueue::unbounded(), pushed: Event::new() }
     }
+}
 
-    pub(super) fn push(&self, task: Runnable) {
+impl Queue {
+    fn push(&self, task: Runnable) {
         // Only a wake that races with `close` fails. What the future borrows may be gone by now, so it is leaked.
         _ = self.ready.push(task).map_err(std::mem::forget);
         // Every listener, because that of an outer scope cannot run while an inner one is open on its thread.

@@ -13,9 +13,11 @@ use std::sync::Arc;
 use futures_lite::FutureExt;
 use vgjs::{Handle, JobExt};
 
+use super::countdown::Countdown;
 use super::dispatch::{Dispatcher, Workers};
+use super::host::{Host, Hosting};
 use super::progress::Progress;
-use super::queue::Queue;
+use super::queue::{Queue, Schedule, scheduler};
 use super::this_thread;
 use super::thread_executor::{self, ThreadExecutor};
 
@@ -23,15 +25,15 @@ use super::thread_executor::{self, ThreadExecutor};
 pub struct Scope<'scope, 'env: 'scope, T> {
     route: Route<'scope>,
     /// The external executor, if it is another thread's.
-    external: Option<&'scope Arc<Dispatcher>>,
-    progress: &'scope Arc<Progress<T>>,
+    external: Option<&'scope Arc<Host>>,
+    progress: &'scope Progress<T>,
     env: PhantomData<&'env mut &'env ()>,
 }
 
 /// Where a scope's tasks go.
 enum Route<'scope> {
     Jobs { jobs: &'scope vgjs::blocking::Scope<'scope, 'scope>, owner: usize },
-    Queues { anywhere: &'scope Arc<Dispatcher>, owner: &'scope Arc<Dispatcher> },
+    Queues { anywhere: &'scope Arc<Dispatcher>, owner: &'scope Arc<Host>, countdown: &'scope Arc<Countdown> },
 }
 
 // A trace names each job by the line that spawned it, hence `track_caller`.
@@ -40,7 +42,7 @@ impl<'scope, T: Send + 'scope> Scope<'scope, '_, T> {
     #[track_caller]
     pub fn spawn<Fut: Future<Output = T> + 'scope + Send>(&self, future: Fut) {
         match self.route {
-            Route::Jobs { jobs, .. } => jobs.spawn(Progress::track(&**self.progress, future)),
+            Route::Jobs { jobs, .. } => jobs.spawn(self.progress.track(future)),
             Route::Queues { anywhere, .. } => self.enqueue(anywhere, future),
         }
     }
@@ -49,7 +51,7 @@ impl<'scope, T: Send + 'scope> Scope<'scope, '_, T> {
     #[track_caller]
     pub fn spawn_on_scope<Fut: Future<Output = T> + 'scope + Send>(&self, future: Fut) {
         match self.route {
-            Route::Jobs { jobs, owner } => jobs.spawn(Progress::track(&**self.progress, future).on_thread(owner)),
+            Route::Jobs { jobs, owner } => jobs.spawn(self.progress.track(future).on_thread(owner)),
             Route::Queues { owner, .. } => self.enqueue(owner, future),
         }
     }
@@ -64,14 +66,26 @@ impl<'scope, T: Send + 'scope> Scope<'scope, '_, T> {
         }
     }
 
-    fn enqueue(&self, dispatcher: &Arc<Dispatcher>, future: impl Future<Output = T> + 'scope + Send) {
-        let task = Progress::track(self.progress.clone(), future);
-        // SAFETY: the task is `Send`, and the scheduler is `Send`, `Sync` and `'static`. `run` does not return before
-        // the task has dropped `future`. All that is left of it then is a count on the `Progress`, and `run`, which
-        // alone makes scopes, requires `T: 'static`.
-        #[allow(unsafe_code, reason = "a scope takes futures that borrow")]
-        let (runnable, handle) = unsafe { async_task::spawn_unchecked(task, dispatcher.scheduler()) };
-        handle.detach();
+    /// Starts a task that is not a vgjs job, and sees to it that the scope waits for it.
+    #[allow(unsafe_code, reason = "a scope takes futures that borrow")]
+    fn enqueue(&self, target: &Arc<impl Schedule>, future: impl Future<Output = T> + 'scope + Send) {
+        let task = self.progress.track(future);
+        let countdown = match self.route {
+            Route::Jobs { .. } => None,
+            Route::Queues { countdown, .. } => Some(countdown.clone()),
+        };
+        countdown.iter().for_each(|countdown| countdown.add());
+        let task = async move {
+            task.await;
+            countdown.iter().for_each(|countdown| countdown.finish());
+        };
+        // SAFETY: the task is `Send`, and the scheduler is `Send`, `Sync` and `'static`. `run` waits for the handle or
+        // the countdown. By the time that either is signalled, the part of the task that borrows has been dropped.
+        let (runnable, handle) = unsafe { async_task::spawn_unchecked(task, scheduler(target)) };
+        match self.route {
+            Route::Jobs { jobs, .. } => jobs.spawn(handle),
+            Route::Queues { .. } => handle.detach(),
+        }
         runnable.schedule();
     }
 }
@@ -97,50 +111,47 @@ pub(super) fn run<'env, T: Send + 'static>(
     setting: Setting<'_, '_>,
     body: impl for<'scope> FnOnce(&'scope Scope<'scope, 'env, T>),
 ) -> Vec<T> {
-    let own = thread_executor::OWN.with(|own| own.dispatcher().clone());
+    let own = thread_executor::OWN.with(|own| own.host().clone());
+    // An external executor of this thread's is ticked here, and the tasks for it are simply this thread's.
     let (near, external) = match setting.external {
-        Some(external) if external.is_owned_by_caller() => (Some(&external.dispatcher().queue), None),
-        other => (None, other.map(ThreadExecutor::dispatcher)),
+        Some(external) if external.is_owned_by_caller() => (Some(external.host()), None),
+        other => (None, other.map(ThreadExecutor::host)),
     };
-    let progress = &Arc::new(Progress::new());
+    let outcome = Progress::new();
+    let progress = &outcome;
     let call_body = |scope| catch_unwind(AssertUnwindSafe(|| body(scope))).unwrap_or_else(|panic| progress.fail(panic));
-    let executors = || serve(Some(&own.queue)).or(serve(near));
 
     // Tasks refer to the scope after `body` has returned, so it lives out here.
-    let (mut anywhere, mut scope) = (None, None);
-    let (anywhere, scope) = (&mut anywhere, &mut scope);
+    let (mut queues, mut scope) = (None, None);
+    let (queues, scope) = (&mut queues, &mut scope);
     let _open = this_thread::OpenScope::new();
     let worker = setting.runtime.and_then(|runtime| Some((runtime, runtime.current_thread_index()?)));
     if let Some((runtime, owner)) = worker {
-        runtime.scope(|jobs| {
+        let _hosting = runtime.scope(|jobs| {
             // SAFETY: this only lengthens the lifetimes, to one that outlasts the vgjs scope, so whatever is spawned
             // through the result outlives that scope. Only `body` and the tasks can reach the result, because `body`
-            // works for any `'scope`, and the vgjs scope stays open until they have all been dropped: those that are
-            // not its own jobs are waited for by the job below.
+            // works for any `'scope`. Each task is a job of the vgjs scope or is awaited by one, so that stays open
+            // until they have all been dropped.
             #[allow(unsafe_code, reason = "Bevy's `Scope` must be borrowed for as long as the vgjs scope inside it")]
             let jobs = unsafe { &*std::ptr::from_ref(jobs).cast::<vgjs::blocking::Scope<'_, '_>>() };
-            call_body(&*scope.insert(Scope {
-                route: Route::Jobs { jobs, owner },
-                external,
-                progress,
-                env: PhantomData,
-            }));
-            if !progress.is_finished() {
-                jobs.spawn(wait(progress, executors()).on_thread(owner).with_name("bevy_tasks::scope"));
-            }
+            let route = Route::Jobs { jobs, owner };
+            call_body(&*scope.insert(Scope { route, external, progress, env: PhantomData }));
+            [Some(&own), near].map(|host| host.map(|host| Hosting::new(host, runtime, owner)))
         });
     } else {
         let priority = this_thread::PRIORITY.get();
         let workers = setting.runtime.cloned().map(|runtime| Workers { runtime, priority, name: "bevy_tasks::scope" });
-        let anywhere = &*anywhere.insert(Dispatcher::new(workers));
-        let route = Route::Queues { anywhere, owner: &own };
+        let (anywhere, countdown) = &*queues.insert((Dispatcher::new(workers), Arc::<Countdown>::default()));
+        let route = Route::Queues { anywhere, owner: &own, countdown };
+        // No task unwinds, but a waker that somebody else has left in a queue might.
         let abort = AbortOnUnwind;
         call_body(&*scope.insert(Scope { route, external, progress, env: PhantomData }));
+        let executors = serve(Some(&own.queue)).or(serve(near.map(|host| &host.queue)));
         let tasks = serve(setting.caller_helps.then_some(&anywhere.queue)).or(serve(setting.unserved));
-        bevy_platform::future::block_on(wait(progress, executors().or(tasks)));
+        bevy_platform::future::block_on(countdown.wait().or(async { match executors.or(tasks).await {} }));
         std::mem::forget(abort);
     }
-    progress.take_values()
+    outcome.into_values()
 }
 
 async fn serve(queue: Option<&Queue>) -> Infallible {
@@ -148,14 +159,6 @@ async fn serve(queue: Option<&Queue>) -> Infallible {
         Some(queue) => queue.serve().await,
         None => pending().await,
     }
-}
-
-/// Waits for a scope's tasks, and polls `meanwhile` until then.
-async fn wait<T>(progress: &Progress<T>, meanwhile: impl Future<Output = Infallible>) {
-    // No task unwinds, but a waker that somebody else has left in a queue might.
-    let abort = AbortOnUnwind;
-    progress.finished().or(async { match meanwhile.await {} }).await;
-    std::mem::forget(abort);
 }
 
 /// Stands where unwinding would free what running tasks borrow.

@@ -8,8 +8,8 @@ use std::thread::{self, ThreadId};
 
 use async_task::Task;
 
-use super::dispatch::Dispatcher;
 use super::executor::Executor;
+use super::host::Host;
 
 thread_local! {
     /// The executor that every scope on this thread ticks.
@@ -37,7 +37,7 @@ thread_local! {
 /// executor.spawn(async { title.len() }).detach();
 /// ```
 pub struct ThreadExecutor<'task> {
-    executor: Executor<'task>,
+    executor: Executor<'task, Host>,
     owner: ThreadId,
 }
 
@@ -66,8 +66,8 @@ impl<'task> ThreadExecutor<'task> {
         self.owner == thread::current().id()
     }
 
-    pub(super) fn dispatcher(&self) -> &Arc<Dispatcher> {
-        &self.executor.dispatcher
+    pub(super) fn host(&self) -> &Arc<Host> {
+        &self.executor.target
     }
 }
 
@@ -97,11 +97,11 @@ pub struct ThreadExecutorTicker<'task, 'ticker> {
 impl ThreadExecutorTicker<'_, '_> {
     /// Waits until a task is ready, and polls it.
     pub async fn tick(&self) {
-        self.executor.dispatcher().queue.tick().await;
+        self.executor.host().queue.tick().await;
     }
 
     /// Polls a task if one is ready, and says whether one was.
     pub fn try_tick(&self) -> bool {
-        self.executor.dispatcher().queue.try_tick()
+        self.executor.host().queue.try_tick()
     }
 }

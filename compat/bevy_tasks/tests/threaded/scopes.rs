@@ -167,6 +167,24 @@ fn a_scope_ticks_an_external_executor_of_its_own_thread() {
 }
 
 #[test]
+fn a_thread_executors_endless_task_runs_in_scopes_only_and_does_not_hold_them_up() {
+    on_both_threads(|| {
+        let (polled, polls) = async_channel::unbounded();
+        let _endless = TaskPool::get_thread_executor().spawn(async move {
+            while polled.send(()).await.is_ok() {
+                yield_now().await;
+            }
+        });
+        for _ in 0..100 {
+            assert_eq!(ComputeTaskPool::get().scope(|scope| scope.spawn(polls.recv())), [Ok(())]);
+            while polls.try_recv().is_ok() {}
+            vgjs::block_on(vgjs::yield_now());
+            assert!(polls.is_empty());
+        }
+    });
+}
+
+#[test]
 fn dropping_a_thread_executor_drops_its_tasks() {
     let (held, executor) = (Arc::new(()), ThreadExecutor::new());
     let endless = |held| async move { (pending::<()>().await, held) };
