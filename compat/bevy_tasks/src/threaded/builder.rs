@@ -108,7 +108,11 @@ pub(super) fn shared_runtime() -> &'static Handle {
     static SHARED: OnceLock<Handle> = OnceLock::new();
     SHARED.get_or_init(|| {
         if vgjs::current_thread_index().is_none() {
-            match Runtime::builder().use_current_thread().build_global() {
+            // The app's thread runs only its own scopes, so jobs from any other thread need a second worker.
+            let is_set = std::env::var_os("VGJS_NUM_THREADS").is_some_and(|count| !count.is_empty());
+            let builder = Runtime::builder().use_current_thread();
+            let builder = if !is_set && crate::available_parallelism() == 1 { builder.num_threads(2) } else { builder };
+            match builder.build_global() {
                 Ok(_) => this_thread::DRIVER.set(Driver::App),
                 Err(BuildError::GlobalExists) => {}
                 Err(error) => panic!("the runtime for Bevy's task pools cannot start: {error}"),

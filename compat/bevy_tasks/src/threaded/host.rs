@@ -63,7 +63,9 @@ fn request(host: &Arc<Host>) {
         return;
     }
     let (host, thread) = (host.clone(), *thread);
-    let tick = move || {
+    let tick = async move {
+        // New bound work interrupts a worker. These tasks are strangers to the scope, so its own go first.
+        vgjs::yield_now().await;
         host.has_job.store(false, Relaxed);
         // Tasks may borrow. A scope further up this stack borrows their executor, so that is still valid.
         if thread::current().id() == thread && host.waiting_scopes.load(Relaxed) > 0 {

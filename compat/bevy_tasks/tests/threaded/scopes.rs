@@ -178,7 +178,9 @@ fn a_thread_executors_endless_task_runs_in_scopes_only_and_does_not_hold_them_up
         for _ in 0..100 {
             assert_eq!(ComputeTaskPool::get().scope(|scope| scope.spawn(polls.recv())), [Ok(())]);
             while polls.try_recv().is_ok() {}
-            vgjs::block_on(vgjs::yield_now());
+            if vgjs::current_thread_index().is_some() {
+                vgjs::block_on(vgjs::yield_now());
+            }
             assert!(polls.is_empty());
         }
     });
