@@ -9,14 +9,15 @@ use std::error::Error;
 use std::process::ExitCode;
 
 const USAGE: &str = "usage: bevy-bench compare PATCHED_PROGRAM ROUNDS FILTER
-       bevy-bench measure default|COMPUTE_THREADS STEPS_PER_MICROSECOND FILTER";
+       bevy-bench measure default|COMPUTE_THREADS STEPS_PER_MICROSECOND ROW";
 
 fn run(arguments: &[&str]) -> Result<(), Box<dyn Error>> {
     match *arguments {
         ["compare", patched, rounds, filter] => compare::print_table(patched.as_ref(), rounds.parse()?, filter),
-        ["measure", pool, steps, filter] => {
+        ["measure", pool, steps, name] => {
             let threads = (pool != "default").then(|| pool.parse()).transpose()?;
-            measure::print_rows(threads, steps.parse()?, filter);
+            let row = rows::all().into_iter().find(|row| row.name == name).ok_or("there is no such row")?;
+            println!("{}", measure::time_row(&row, threads, steps.parse()?));
             Ok(())
         }
         _ => Err("unknown arguments".into()),
