@@ -137,7 +137,7 @@ impl Builder {
     /// If the number of workers is impossible, or a thread cannot be started. No thread is left behind.
     pub fn build(self) -> Result<Runtime, BuildError> {
         let ban = GlobalBan::if_needed(&self.0);
-        Ok(Runtime::owning(Handle(Registry::start(self.0)?)).with_ban(ban))
+        Ok(Runtime::new(Registry::start(self.0)?, ban))
     }
 
     /// Starts the runtime as the global one, which the free functions use outside any other.

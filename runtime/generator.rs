@@ -1,7 +1,6 @@
 //! A coroutine that is made once and resumed many times.
 
 use std::fmt;
-use std::marker::PhantomData;
 use std::pin::Pin;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::task::{Context, Poll, Waker, ready};
@@ -104,10 +103,7 @@ impl<In: Send + 'static, Out: Send + 'static> Generator<In, Out> {
     {
         Self {
             body: Body::Unstarted(Mutex::new(Box::new(|co, first| parallel(body(co, first))))),
-            channel: Arc::new(generator::Channel(
-                Mailboxes { inputs: Mailbox::new(), outputs: Mailbox::new() },
-                PhantomData,
-            )),
+            channel: Arc::new(Channel::new(Mailboxes { inputs: Mailbox::new(), outputs: Mailbox::new() })),
             owes_output: false,
         }
     }
@@ -165,8 +161,8 @@ impl<In, Out> Generator<In, Out> {
             ResumeOutcome::Spawned => {
                 // Noted first, in case a waker panics below.
                 self.owes_output = true;
-                input.take().into_iter().for_each(|input| self.channel.0.inputs.send(input));
-                match self.channel.0.outputs.receive(waker) {
+                input.take().into_iter().for_each(|input| self.channel.shared().inputs.send(input));
+                match self.channel.shared().outputs.receive(waker) {
                     Poll::Ready(output) => Poll::Ready(Some(output)),
                     Poll::Pending => match body.poll_end(waker) {
                         Poll::Ready(result) => {
@@ -239,7 +235,7 @@ impl<In, Out> Yielder<In, Out> {
     fn poll_slow(&mut self, output: &mut Option<Out>, waker: &Waker) -> Poll<In> {
         loop {
             if self.awaits_input {
-                let input = ready!(self.channel.0.inputs.receive(waker));
+                let input = ready!(self.channel.shared().inputs.receive(waker));
                 self.awaits_input = false;
                 // With an output still to send, that input answered a yield that was dropped.
                 if output.is_none() {
@@ -247,7 +243,7 @@ impl<In, Out> Yielder<In, Out> {
                 }
             }
             self.awaits_input = true;
-            self.channel.0.outputs.send(output.take().expect("a yield was polled after it had finished"));
+            self.channel.shared().outputs.send(output.take().expect("a yield was polled after it had finished"));
         }
     }
 }
@@ -293,3 +289,17 @@ macro_rules! opaque_debug {
     )+};
 }
 opaque_debug!(Generator, Yielder, Resume<'_>, Yield<'_>);
+
+#[cfg(test)]
+mod tests {
+    use std::ptr;
+
+    use crate::raw::generator::Channel;
+
+    #[test]
+    fn channels_of_different_types_never_share_an_address() {
+        let outer = Channel::<u8, u8, _>::new(Channel::<String, String, ()>::new(()));
+        assert!(!ptr::addr_eq(&outer, outer.shared()));
+        assert_ne!(size_of_val(outer.shared()), 0);
+    }
+}

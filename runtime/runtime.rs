@@ -7,7 +7,7 @@ use std::sync::Arc;
 use futures_task::{FutureObj, Spawn, SpawnError};
 
 use crate::global_ban::GlobalBan;
-use crate::raw::{self, Registry, Scope, current, start};
+use crate::raw::{self, Owner, Registry, Scope, current, start};
 use crate::{BuildError, Builder, Children, GivesNothing, JoinHandle, LocalChildren, WorkerStats};
 
 /// A pool of workers. It has all the methods of a [`Handle`].
@@ -20,7 +20,12 @@ use crate::{BuildError, Builder, Children, GivesNothing, JoinHandle, LocalChildr
 /// assert_eq!(runtime.block_on((|| 1, || 2)), (1, 2));
 /// # Ok::<(), vgjs::BuildError>(())
 /// ```
-pub struct Runtime(Handle, Option<GlobalBan>);
+pub struct Runtime {
+    /// First, so that the runtime has ended when the others are dropped.
+    owner: Owner,
+    handle: Handle,
+    _ban: Option<GlobalBan>,
+}
 
 /// A way to use a [`Runtime`] from any thread. It does not keep the runtime from ending: after that,
 /// what it spawns or schedules is cancelled, and `block_on` panics.
@@ -33,18 +38,18 @@ impl Runtime {
         Builder::default()
     }
 
-    pub(crate) fn owning(handle: Handle) -> Self {
-        Self(handle, None)
+    pub(crate) fn new(owner: Owner, ban: Option<GlobalBan>) -> Self {
+        Self { handle: Handle(owner.arc()), owner, _ban: ban }
     }
 
-    pub(crate) fn with_ban(mut self, ban: Option<GlobalBan>) -> Self {
-        self.1 = ban;
-        self
+    /// Takes on the ending of the global runtime.
+    pub(crate) fn owning(handle: Handle) -> Self {
+        Self::new(Owner::new(handle.0), None)
     }
 
     /// A handle that can be cloned and sent to other threads.
     pub fn handle(&self) -> Handle {
-        self.0.clone()
+        self.handle.clone()
     }
 
     /// Lets the runtime end by itself once all its work has finished, spawned work too, and returns at
@@ -63,7 +68,7 @@ impl Runtime {
     /// # Ok::<(), vgjs::BuildError>(())
     /// ```
     pub fn detach(self) {
-        self.registry().detach();
+        self.owner.detach();
     }
 }
 
@@ -71,13 +76,7 @@ impl Deref for Runtime {
     type Target = Handle;
 
     fn deref(&self) -> &Handle {
-        &self.0
-    }
-}
-
-impl Drop for Runtime {
-    fn drop(&mut self) {
-        self.registry().shut_down();
+        &self.handle
     }
 }
 

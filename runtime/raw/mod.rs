@@ -16,7 +16,7 @@ mod spawn;
 
 pub use block::Scope;
 pub(crate) use block::{block_on, join, scope};
-pub(crate) use exec::{Boundary, Registry, current};
+pub(crate) use exec::{Boundary, Owner, Registry, current};
 pub(crate) use fork::JoinChildren;
 pub use fork::{AwaitToken, Children, Job, LocalChildren, LocalCoro, ScopedCoro};
 pub use spawn::Coro;

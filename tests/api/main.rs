@@ -24,4 +24,5 @@ mod priorities;
 mod reentry;
 mod shutdown;
 mod soundness;
+mod two_runtimes;
 mod vectors;

@@ -7,13 +7,16 @@ use crate::raw::fork::{EraseToken, Jobs, LocalChildren, check_all, fork_checked,
 use crate::raw::job::{Latch, ScopeRef};
 use crate::sys::unwind::AbortOnUnwind;
 
-/// The scope for a latch to hang from: that of the job that blocks, of whichever runtime, with its present priority.
+/// The scope for a latch on `registry` to hang from: that of the job that blocks, of whichever runtime, with its
+/// present priority.
 ///
 /// # Safety
 /// The result is not used after the caller has returned.
-pub unsafe fn blocking_scope<'a>() -> ScopeRef<'a> {
+pub unsafe fn blocking_scope<'a>(registry: &Registry) -> ScopeRef<'a> {
     // SAFETY: the caller's promise.
-    unsafe { Context::in_job() }.map_or(ScopeRef::NONE, |(_, job)| job.scope().with_priority(job.scope().priority()))
+    let Some((context, job)) = (unsafe { Context::in_job() }) else { return ScopeRef::NONE };
+    context.registry().note_wait_on(registry.as_ptr());
+    job.scope().with_priority(job.scope().priority())
 }
 
 /// Runs `children` on `registry`, or else the current runtime, and blocks until they have finished. With `is_work_loop`,
@@ -23,7 +26,8 @@ pub fn block_on<M, C: LocalChildren<M>>(registry: Option<&Registry>, children: C
     // SAFETY: the runtime, the scope and the guard are dropped here, in order. The jobs finish or are dropped before
     // this returns, and local ones stay on this thread.
     unsafe {
-        let (registry, outer) = (current::registry(registry), blocking_scope());
+        let registry = current::registry(registry);
+        let outer = blocking_scope(&registry);
         let _keep_alive = registry.begin_blocking_call();
         let entered = registry.enter_as_caller();
         let allocator = registry.choose_allocator();

@@ -8,31 +8,29 @@ use super::wait_graph::{PublishedWaiters, WaitSet};
 use crate::options::Options;
 use crate::pool::tuning::{FRAME_WINDOW, SLICE};
 use crate::pool::{Filter, guest};
-use crate::raw::exec::{Context, HelpPolicy, current};
+use crate::raw::exec::{Context, HelpPolicy, Registry, current};
 use crate::raw::job::{CancelScope, JobView, Latch, Runnable, ScheduledCount, Stage};
 use crate::sys::clock::{Instant, Stopwatch};
 use crate::sys::park::{self, Unparker};
+use crate::sys::sync::atomic::Ordering::Relaxed;
 
 /// The filter of a worker that is blocked.
-pub struct Waiting {
+pub struct Waiting<'a> {
     jobs: WaitSet,
     waited: Stopwatch,
-    /// It waits for work of another runtime, which does not wake this one's workers when it begins to wait for a handle.
-    is_foreign: bool,
+    registry: &'a Registry,
 }
 
-impl Waiting {
+impl<'a> Waiting<'a> {
     #[inline]
-    pub fn new(context: &Context, scope: &CancelScope) -> Self {
-        Self {
-            jobs: WaitSet::new(scope),
-            waited: Stopwatch::default(),
-            is_foreign: scope.registry != context.registry().as_ptr(),
-        }
+    pub fn new(context: &'a Context, scope: &CancelScope) -> Self {
+        let registry = context.registry();
+        registry.note_wait_on(scope.registry);
+        Self { jobs: WaitSet::new(scope), waited: Stopwatch::default(), registry }
     }
 }
 
-impl Filter<Runnable> for Waiting {
+impl Filter<Runnable> for Waiting<'_> {
     fn accepts(&self, job: &Runnable) -> bool {
         let may_intrude = |options: Options| options.even_if_blocked && options.thread.is_some();
         job.view().trailer().is_some_and(|it| may_intrude(it.options.get())) || self.jobs.contains(job.view())
@@ -43,7 +41,7 @@ impl Filter<Runnable> for Waiting {
     }
 
     fn changes_within(&self, now: Instant) -> Option<Duration> {
-        self.is_foreign.then(|| self.waited(now).clamp(SLICE, FRAME_WINDOW))
+        self.registry.has_foreign_waits.load(Relaxed).then(|| self.waited(now).clamp(SLICE, FRAME_WINDOW))
     }
 }
 

@@ -69,7 +69,8 @@ pub fn scope<'env, R>(
 ) -> R {
     // SAFETY: the runtime, the outer scope and the guard are dropped here, in order. The latch is closed once `body` has ended.
     unsafe {
-        let (registry, outer) = (current::registry(registry), blocking_scope());
+        let registry = current::registry(registry);
+        let outer = blocking_scope(&registry);
         let _keep_alive = registry.begin_blocking_call();
         let _entered = registry.enter_as_caller();
         let mut latch = Latch::new(outer, registry.as_ptr());

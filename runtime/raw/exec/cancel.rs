@@ -67,7 +67,7 @@ pub fn change_tree(first: &JobRef, change: impl Fn(&CancelScope)) {
 
 /// Gives each job in the tree of `root` the priority that `change` makes of its present one.
 pub fn change_priorities(root: &JobRef, change: impl Fn(Priority) -> Priority) {
-    let (Some(scope), Some(registry)) = (root.join_scope(), root.with_scope_locked(|it| Registry::of(it).arc())) else {
+    let (Some(scope), Some(registry)) = (root.join_scope(), Registry::of_root(root)) else {
         return;
     };
     change_tree(root, |scope| scope.change_priorities(&change));

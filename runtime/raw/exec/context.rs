@@ -9,12 +9,12 @@ use crossbeam_utils::CachePadded;
 use super::live::{Lifecycle, RootCounts, ShutdownState};
 use crate::config::Config;
 use crate::pool::{Filter, Hooks, OwnedSlot, Pool, Worker};
-use crate::raw::job::{CancelScope, IdleJobs, JobView, RawJob, Runnable, ScopeRef};
+use crate::raw::job::{CancelScope, IdleJobs, JobRef, JobView, RawJob, Runnable, ScopeRef};
 use crate::sys::alloc;
 use crate::sys::clock::Stopwatch;
 use crate::sys::slow_path;
 use crate::sys::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
-use crate::sys::sync::atomic::{AtomicU64, fence};
+use crate::sys::sync::atomic::{AtomicBool, AtomicU64, fence};
 use crate::sys::sync::{Lock, Mutex, hint, per_thread};
 use crate::sys::thread::{self, JoinHandle, ThreadId};
 
@@ -33,6 +33,8 @@ pub struct Registry {
     pub(super) joining: Mutex<()>,
     /// The cores to set the workers' affinity to, if that was asked for.
     pub(super) cores: Vec<usize>,
+    /// One of its jobs has waited for work of another runtime; see [`Self::note_wait_on`].
+    pub(in crate::raw) has_foreign_waits: AtomicBool,
     /// The scope of jobs that are scheduled outside any job.
     pub(super) top: CancelScope,
 }
@@ -225,6 +227,11 @@ impl Registry {
         unsafe { &*scope.get().registry.cast() }
     }
 
+    /// That of a root, unless it has finished.
+    pub(in crate::raw) fn of_root(root: &JobRef) -> Option<Arc<Self>> {
+        root.with_scope_locked(|scope| Self::of(scope).arc())
+    }
+
     /// What a scope stores for [`Self::of`].
     #[inline(always)]
     pub(in crate::raw) fn as_ptr(&self) -> *const () {
@@ -290,6 +297,21 @@ impl Registry {
             let call = || _ = self.config.on_panic.guard(on_main_work);
             Context::with(|it| it.with_running(None, || it.worker().without_stack(call))).unwrap_or_else(call);
         }
+    }
+
+    /// One of this runtime's jobs or workers begins to wait for work of the runtime at `other`. True if that is another.
+    ///
+    /// Such a chain of waits may later lead back here, by a link that is made on a runtime that knows nothing of this
+    /// one. So from then on this one's blocked workers sleep only for a while, and look again.
+    #[inline]
+    pub(in crate::raw) fn note_wait_on(&self, other: *const ()) -> bool {
+        let is_foreign = other != self.as_ptr();
+        if is_foreign && !self.has_foreign_waits.load(Relaxed) {
+            // The fence in `notify_blocked` pairs with that of a worker about to sleep: it sees this, or is woken.
+            self.has_foreign_waits.store(true, Relaxed);
+            self.pool.notify_blocked();
+        }
+        is_foreign
     }
 
     /// Lets the free functions find this runtime on the calling thread.

@@ -8,6 +8,7 @@ use super::cancel;
 use super::context::{Context, Registry};
 use super::enqueue::LOCAL_CANNOT_MOVE;
 use super::run::Boundary;
+use super::shutdown::Owner;
 use super::threads::Prepared;
 use super::waker;
 use crate::config::Config;
@@ -24,7 +25,7 @@ pub(crate) fn start_global(config: Config) -> Result<&'static Arc<Registry>, Bui
     check_no_global()?;
     // Made before the lock is taken and dropped after, since both call the user's code.
     let mut prepared = Prepared::new(config)?;
-    set_global(|| prepared.start())
+    set_global(|| prepared.start().map(Owner::leak))
 }
 
 pub(crate) fn check_no_global() -> Result<(), BuildError> {

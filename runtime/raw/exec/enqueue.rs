@@ -97,15 +97,15 @@ impl Context {
 }
 
 impl Registry {
-    /// Puts one of this runtime's jobs at the back of a run queue, from any thread.
+    /// Puts one of this runtime's jobs at the back of a run queue, from any thread. The job may finish during the
+    /// call, so it must not be what keeps `self` alive.
     #[inline(never)]
     pub(in crate::raw) fn enqueue(&self, job: Runnable, lane: Lane) {
         let job = note_cause(job);
         // SAFETY: it is used only here.
         match unsafe { self.context() } {
             Some(context) => context.worker().enqueue(job, lane),
-            // Once it is queued the job may finish, and its runtime go, before the call returns.
-            None => self.arc().pool.inject(job, lane),
+            None => self.pool.inject(job, lane),
         }
     }
 

@@ -35,3 +35,4 @@ pub use enter::EnterGuard;
 pub use inline_stack::{InlineRun, inline_runs};
 pub use main_loop::HelpPolicy;
 pub use run::Boundary;
+pub use shutdown::Owner;

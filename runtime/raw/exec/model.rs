@@ -1,11 +1,9 @@
 //! loom models of the parts that the public API reaches only in long schedules.
 
-use std::sync::Arc;
-
 use loom::thread;
 
-use super::Registry;
 use super::live::Lifecycle;
+use super::{Owner, Registry};
 use crate::config::Config;
 use crate::pool::Priority;
 use crate::raw::job::{Header, JobRef, Kind, RawJob, ScopeRef, Status, Trailer, Vtable};
@@ -13,7 +11,7 @@ use crate::sys::alloc;
 use crate::sys::model::{Cells, model};
 use crate::sys::unwind::{Panic, PanicSink};
 
-fn runtime_without_threads() -> Arc<Registry> {
+fn runtime_without_threads() -> Owner {
     let config = Config { num_threads: Some(1), use_current_thread: true, ..Config::default() };
     Registry::start(Config { stack_size: Some(1 << 15), ..config }).unwrap()
 }
@@ -23,7 +21,7 @@ fn runtime_without_threads() -> Arc<Registry> {
 fn a_blocking_call_that_races_with_the_runtimes_end_is_refused_or_waited_for() {
     model(3, || {
         let (runtime, written) = (runtime_without_threads(), Cells::new(1));
-        let shared = runtime.clone();
+        let (shared, ended) = (runtime.arc(), runtime.arc());
         let theirs = written.clone();
         let caller = thread::spawn(move || {
             let _keep_alive = shared.shutdown.register_blocking_call();
@@ -31,9 +29,9 @@ fn a_blocking_call_that_races_with_the_runtimes_end_is_refused_or_waited_for() {
                 theirs.touch(0);
             }
         });
-        runtime.shut_down();
+        drop(runtime);
         written.touch(0);
-        assert!(runtime.shutdown.lifecycle() == Lifecycle::Ended);
+        assert!(ended.shutdown.lifecycle() == Lifecycle::Ended);
         caller.join().unwrap();
     });
 }
@@ -42,7 +40,8 @@ fn a_blocking_call_that_races_with_the_runtimes_end_is_refused_or_waited_for() {
 fn a_slot_hands_over_what_its_last_owner_wrote() {
     model(3, || {
         let (runtime, written) = (runtime_without_threads(), Cells::new(1));
-        let claim = move || runtime.pool.slots()[0].claim().inspect(|_| written.touch(0)).is_some();
+        let shared = runtime.arc();
+        let claim = move || shared.pool.slots()[0].claim().inspect(|_| written.touch(0)).is_some();
         let other = thread::spawn(claim.clone());
         claim();
         other.join().unwrap();
@@ -54,11 +53,11 @@ fn a_slot_hands_over_what_its_last_owner_wrote() {
 fn a_worker_is_whole_by_the_time_that_it_is_counted() {
     model(1, || {
         let runtime = runtime_without_threads();
-        let shared = runtime.clone();
+        let shared = runtime.arc();
         let looking = thread::spawn(move || shared.pool.has_stealable_work(Priority::Normal));
         runtime.set_num_threads(2).unwrap();
         assert!(!looking.join().unwrap());
-        runtime.shut_down();
+        drop(runtime);
     });
 }
 

@@ -86,7 +86,8 @@ impl Filter<Runnable> for Reserved<'_> {
         match (self.0.local().filter.get(), &self.0.local().reservation) {
             // The worker that asks still has this filter, though the context has just lost it.
             (None, _) => Some(Duration::ZERO),
-            (_, it) => (!it.has_lapsed.get()).then(|| FRAME_WINDOW.saturating_sub(it.waited.elapsed(now))),
+            (_, it) if it.has_lapsed.get() => self.1.changes_within(now),
+            (_, it) => Some(FRAME_WINDOW.saturating_sub(it.waited.elapsed(now))),
         }
     }
 }

@@ -152,7 +152,8 @@ impl Context {
     fn suspend(&self, job: Runnable) -> Option<Runnable> {
         let view = job.view();
         if let Some(children) = self.local().joining.take() {
-            return (children == 0 || view.begin_join(children)).then_some(job);
+            // SAFETY: `job` is the right to run it, and is forgotten unless that is true.
+            return (children == 0 || unsafe { view.raw().begin_join(children) }).then_some(job);
         }
         if !view.state().is_notified() {
             if !view.state().is_registered() {

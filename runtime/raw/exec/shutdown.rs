@@ -6,6 +6,10 @@
 //! 3. When no job is left, the threads are told to end, and joined.
 //! 4. Local jobs that another thread had to cancel are dropped, if this is their thread.
 
+use std::mem::ManuallyDrop;
+use std::ops::Deref;
+use std::sync::Arc;
+
 use super::context::Registry;
 use super::live::{DeferredDrop, Lifecycle};
 use super::main_loop::HelpPolicy;
@@ -13,6 +17,35 @@ use crate::sys::sync::atomic::Ordering::{Acquire, Relaxed};
 use crate::sys::unwind::{AbortOnUnwind, Panic};
 use crate::sys::{park, sync, thread};
 use crate::trace;
+
+/// Shuts its runtime down when it is dropped. Jobs point to their runtime without a count, and this is what keeps it
+/// alive for them: if it is leaked, so is the runtime.
+pub struct Owner(Arc<Registry>);
+
+impl Owner {
+    pub(crate) fn new(registry: Arc<Registry>) -> Self {
+        Self(registry)
+    }
+
+    /// Lets the runtime live for ever.
+    pub(super) fn leak(self) -> Arc<Registry> {
+        ManuallyDrop::new(self).0.clone()
+    }
+}
+
+impl Deref for Owner {
+    type Target = Registry;
+
+    fn deref(&self) -> &Registry {
+        &self.0
+    }
+}
+
+impl Drop for Owner {
+    fn drop(&mut self) {
+        self.shut_down();
+    }
+}
 
 impl Registry {
     /// Whether anything is left that step 2 waits for. A job counts a new root before it finishes, so
@@ -130,8 +163,8 @@ impl Registry {
         self.shutdown.is_detached.store(true, Relaxed);
     }
 
-    /// What dropping a [`Runtime`](crate::Runtime) does.
-    pub(crate) fn shut_down(&self) {
+    /// What dropping the [`Owner`] does.
+    fn shut_down(&self) {
         if self.is_detached() {
             return self.end_on_new_thread();
         }

@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use super::context::{Executor, Registry};
 use super::live::{Lifecycle, ShutdownState};
 use super::main_loop::HelpPolicy;
+use super::shutdown::Owner;
 use crate::config::{Callback, Config};
 use crate::error::{BuildError, MAX_THREADS};
 use crate::pool::{Pool, Settings};
@@ -49,6 +50,7 @@ impl Prepared {
             threads: Mutex::default(),
             joining: Mutex::default(),
             cores,
+            has_foreign_waits: Default::default(),
             // SAFETY: nothing is around it.
             top: unsafe { CancelScope::shield(ScopeRef::NONE, this.as_ptr().cast()) },
             config,
@@ -62,14 +64,14 @@ impl Prepared {
     }
 
     /// Calls no code of the user's on this thread.
-    pub(super) fn start(&mut self) -> Result<Arc<Registry>, BuildError> {
+    pub(super) fn start(&mut self) -> Result<Owner, BuildError> {
         self.registry.resize(std::mem::take(&mut self.names))?;
         self.has_started = true;
         if self.registry.main_thread.is_some() {
             self.registry.set_affinity(0);
             self.registry.adopt_thread();
         }
-        Ok(self.registry.clone())
+        Ok(Owner::new(self.registry.clone()))
     }
 }
 
@@ -83,7 +85,7 @@ impl Drop for Prepared {
 
 impl Registry {
     /// Builds a runtime and starts its threads. If one cannot start, none is left running.
-    pub(crate) fn start(config: Config) -> Result<Arc<Self>, BuildError> {
+    pub(crate) fn start(config: Config) -> Result<Owner, BuildError> {
         Prepared::new(config)?.start()
     }
 

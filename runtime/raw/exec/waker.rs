@@ -59,8 +59,13 @@ unsafe fn notify(job: RawJob) -> Option<Runnable> {
 }
 
 fn enqueue(job: Runnable) {
-    // SAFETY: the runtime outlives the job, and `enqueue` keeps it alive for as long as it uses it after that.
-    unsafe { &*ptr::from_ref(Registry::of(job.view().scope())) }.enqueue(job, Lane::Woken);
+    let registry = Registry::of(job.view().scope());
+    // SAFETY: it is used only here.
+    match unsafe { registry.context() } {
+        Some(context) => context.enqueue(note_cause(job), Lane::Woken),
+        // Once it is queued the job may finish, and its runtime end, before the call returns.
+        None => registry.arc().enqueue(job, Lane::Woken),
+    }
 }
 
 /// # Safety

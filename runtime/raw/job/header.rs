@@ -134,12 +134,6 @@ impl Header {
         }
         finished
     }
-
-    /// Leaves the job to its `outstanding` awaited children. True if they have all finished already.
-    #[inline]
-    pub fn begin_join(&self, outstanding: i32) -> bool {
-        self.join_counter.fetch_add(outstanding, AcqRel) == -outstanding
-    }
 }
 
 /// A pointer to a job.
@@ -204,6 +198,17 @@ impl RawJob {
     pub unsafe fn set_parent(self, parent: Option<RawJob>) {
         // SAFETY: the caller's promise.
         unsafe { self.header() }.parent.set(MaybeUninit::new(parent));
+    }
+
+    /// Leaves the job to its `outstanding` awaited children. True if they have all finished already. Otherwise the job
+    /// may be freed before this returns, which is why it takes no reference to the header.
+    ///
+    /// # Safety
+    /// The caller has the right to run the job, and gives it up unless this is true.
+    #[inline]
+    pub unsafe fn begin_join(self, outstanding: i32) -> bool {
+        // SAFETY: the job lives until the addition.
+        unsafe { &(*self.0.as_ptr()).join_counter }.fetch_add(outstanding, AcqRel) == -outstanding
     }
 
     /// Drops the output, if there is one, and returns its destructor's panic.

@@ -61,7 +61,7 @@ impl<'outer> Latch<'outer> {
         // SAFETY: no child reads the field before the counter has been raised. If none is left, this is the last.
         unsafe {
             (*latch.raw().0.cast::<Self>().as_ref().unparker.get()).write(unparker);
-            if latch.begin_join(outstanding) {
+            if latch.raw().begin_join(outstanding) {
                 drop(Self::set(latch.raw()));
             }
         }

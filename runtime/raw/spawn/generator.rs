@@ -5,6 +5,7 @@
 //! anything else it is *spawned*, and goes on as any such job does.
 
 use std::cell::Cell;
+use std::marker::PhantomData;
 use std::task::{Poll, Waker};
 
 use super::handle::{Failure, RawHandle};
@@ -22,10 +23,26 @@ struct Handoff<'a, In, Out> {
     output: Cell<Option<Out>>,
 }
 
-/// What the two ends of a generator share. Its address and its type identify the generator.
-pub struct Channel<In, Out, T>(pub T, pub Invariant<(In, Out)>);
+/// What the two ends of a generator share. Its address identifies the generator, and so the types `In` and `Out`.
+#[repr(C)]
+pub struct Channel<In, Out, T> {
+    /// Keeps any other channel from having the same address: one inside `shared`, or beside an empty one.
+    identity: u8,
+    shared: T,
+    invariant: Invariant<(In, Out)>,
+}
 
-type Invariant<T> = std::marker::PhantomData<fn(T) -> T>;
+type Invariant<T> = PhantomData<fn(T) -> T>;
+
+impl<In, Out, T> Channel<In, Out, T> {
+    pub fn new(shared: T) -> Self {
+        Self { identity: 0, shared, invariant: PhantomData }
+    }
+
+    pub fn shared(&self) -> &T {
+        &self.shared
+    }
+}
 
 /// Calls `exchange` with the input and output, if `waker` is that of the body of the generator of
 /// `channel`, and this thread is resuming that inline.

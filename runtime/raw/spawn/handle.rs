@@ -159,7 +159,7 @@ impl<T> RawHandle<T> {
                 // A blocked worker looks only at the ends of the queues.
                 let queued = (is_wait && is_first && context.is_blocked()).then(|| self.dequeue(context)).flatten();
                 queued.into_iter().for_each(|job| context.enqueue(job, Lane::Woken));
-                context.registry().pool.notify_blocked();
+                self.notify_blocked(context);
             });
         }
         self.try_take().map_or(Poll::Pending, Poll::Ready)
@@ -191,6 +191,15 @@ impl<T> RawHandle<T> {
                 context.watch_forks_of(running);
             }
         });
+    }
+
+    /// A job of `context`'s runtime now waits for this one, so blocked workers of either runtime may have more to run.
+    #[inline]
+    fn notify_blocked(&self, context: &Context) {
+        context.registry().pool.notify_blocked();
+        if context.registry().note_wait_on(self.root().scope.registry) {
+            Registry::of_root(&self.counted()).inspect(|other| other.pool.notify_blocked());
+        }
     }
 
     /// The caller then looks again: if the job was complete before this, nobody wakes it.
@@ -230,7 +239,7 @@ impl<T> RawHandle<T> {
             let stub = running.map(|(context, job)| {
                 let stub = WaiterStub::new(job);
                 let _replaced = self.root().state.lock().replace_waiter(Some(stub.counted()));
-                context.registry().pool.notify_blocked();
+                self.notify_blocked(context);
                 stub
             });
             let address = self.root().scope.registry;
