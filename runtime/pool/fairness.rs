@@ -12,6 +12,7 @@ use super::tuning::{ADMISSION, AGING, FIRST_STRIDE, PRIVATE_PACE, SLICE};
 use super::worker::NO_PRIORITY;
 use super::{Hooks, Lane, Priority, Worker, WorkerSlot};
 use crate::sys::clock::{self, Instant, Stopwatch};
+use crate::sys::sync::advisory;
 use crate::sys::sync::hint::Ordering::{Acquire, Relaxed};
 
 /// These two take turns with the twelve [`Source`]s: see [`Target::Siblings`] and [`Target::Neighbour`].
@@ -124,8 +125,9 @@ impl<H: Hooks> Worker<'_, H> {
         if !is_requested && !is_tick {
             return false;
         }
-        let turn =
-            self.must_stop().or_else(|| self.more_urgent(is_requested)).or_else(|| is_tick.then(|| self.tick())?);
+        let turn = advisory(|| {
+            self.must_stop().or_else(|| self.more_urgent(is_requested)).or_else(|| is_tick.then(|| self.tick())?)
+        });
         local.fairness.decided.set(turn);
         turn.inspect(|_| self.remote().request_preempt()).is_some()
     }

@@ -7,8 +7,8 @@ use super::tuning::{QUEUE_BATCH, SCAN_DEPTH};
 use super::{Priority, Task};
 use crate::sys::clock::Instant;
 use crate::sys::deque::SuspendedDeque;
-use crate::sys::sync::Lock;
-use crate::sys::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use crate::sys::sync::atomic::Ordering::Relaxed;
+use crate::sys::sync::{Lock, Summary};
 
 /// Why work is in a run queue. Each priority has one lane of each kind, and a worker prefers them in this order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -159,7 +159,7 @@ struct Lanes<T> {
 #[repr(C)]
 pub(super) struct RunQueue<T> {
     /// A [`QueueMask`], written under the lock. Readers order it against going to sleep with fences of their own.
-    mask: AtomicUsize,
+    mask: Summary,
     id: usize,
     lanes: Lock<Lanes<T>>,
 }
@@ -170,7 +170,7 @@ impl<T: Task> RunQueue<T> {
 
     pub(super) fn new(id: usize) -> Self {
         let tasks = std::array::from_fn(|_| Fifo { tasks: VecDeque::new(), first: 0, holes: 0 });
-        Self { mask: AtomicUsize::new(0), id, lanes: Lock::new(Lanes { tasks, stacks: Default::default() }) }
+        Self { mask: Summary::new(0), id, lanes: Lock::new(Lanes { tasks, stacks: Default::default() }) }
     }
 
     #[inline]

@@ -11,6 +11,7 @@ use super::{Backoff, Hooks, Priority, Worker, WorkerSlot};
 use crate::sys::alloc;
 use crate::sys::clock::{self, Instant, Stopwatch};
 use crate::sys::deque::DequeStatus;
+use crate::sys::sync::advisory;
 use crate::sys::sync::atomic::Ordering::Relaxed;
 
 /// What a thief saw of another worker's deque and stealable queue.
@@ -70,14 +71,14 @@ impl<H: Hooks> Worker<'_, H> {
                 break None;
             }
             if let found @ Some(_) =
-                self.take_own(&Reach::near()).or_else(|| self.look_around(&mut backoff, &only_private))
+                advisory(|| self.take_own(&Reach::near()).or_else(|| self.look_around(&mut backoff, &only_private)))
             {
                 break found;
             }
             if self.filter.is_none() {
                 self.local().fairness.reset_timers();
                 // While nobody sleeps, searching is nobody else's business, and writes nothing shared.
-                if !is_counted && !self.is_retired() && sleep.has_sleepers() {
+                if !is_counted && !self.is_retired() && advisory(|| sleep.has_sleepers()) {
                     sleep.start_searching();
                     is_counted = true;
                 }

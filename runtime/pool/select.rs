@@ -6,6 +6,7 @@ use super::run_queue::{RunQueue, Scan, Taken};
 use super::tuning::{FAR_SCAN_DEPTH, SCAN_DEPTH};
 use super::{Hooks, Lane, Priority, Task, Worker, WorkerSlot};
 use crate::sys::deque::Peek;
+use crate::sys::sync::advisory;
 
 /// One lane of one of the three run queues that a worker serves: its bound one, its stealable one and the injector.
 /// They are numbered in the order in which it prefers them.
@@ -108,7 +109,7 @@ impl<H: Hooks> Worker<'_, H> {
     /// yielded tasks after all others.
     #[inline]
     pub(crate) fn take_queued(&self) -> Option<H::Task> {
-        if self.has_queued_work() { self.choose(&Reach::near()) } else { None }
+        advisory(|| if self.has_queued_work() { self.choose(&Reach::near()) } else { None })
     }
 
     pub(super) fn choose(&self, reach: &Reach) -> Option<H::Task> {

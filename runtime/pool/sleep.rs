@@ -19,9 +19,9 @@
 use crossbeam_utils::CachePadded;
 
 use super::tuning::WAKE_FANOUT;
-use crate::sys::sync::Lock;
 use crate::sys::sync::atomic::Ordering::{Relaxed, SeqCst};
 use crate::sys::sync::atomic::{AtomicUsize, fence};
+use crate::sys::sync::{Lock, Summary};
 
 /// What a sleeping worker can be woken for.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -52,8 +52,8 @@ impl Sleepers {
 #[derive(Default)]
 pub(super) struct Sleep {
     /// The lengths of the two lists, written under the lock.
-    idle: AtomicUsize,
-    blocked: AtomicUsize,
+    idle: Summary,
+    blocked: Summary,
     /// On a line of its own, which producers read only while somebody sleeps.
     searching: CachePadded<AtomicUsize>,
     sleepers: Lock<Sleepers>,

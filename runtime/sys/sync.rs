@@ -1,12 +1,12 @@
 //! The synchronisation primitives that the runtime is built on, or loom's or the simulator's models of them.
 
 #[cfg(loom)]
-pub(crate) use loom::{alloc, sync::Mutex, sync::atomic};
+pub(crate) use loom::{alloc, sync::Mutex};
 #[cfg(not(any(loom, sim)))]
 pub(crate) use std::{alloc, sync::Mutex, sync::atomic};
 
 #[cfg(loom)]
-pub(crate) use model::Lock;
+pub(crate) use model::{Lock, Summary, advisory, atomic};
 #[cfg(not(any(loom, sim)))]
 pub(crate) use real::Lock;
 
@@ -21,6 +21,18 @@ pub(crate) use {
 /// value that it could read from one would multiply the schedules of every model.
 #[cfg(not(sim))]
 pub(crate) use std::sync::atomic as hint;
+
+/// A word that is written under a lock, and tells threads that do not take the lock what it guards.
+#[cfg(not(loom))]
+pub(crate) type Summary = atomic::AtomicUsize;
+
+/// Calls `look`, on whose reading of any [`Summary`] no wake-up depends. Under loom it reads their latest values,
+/// until it makes a fence: what it reads after that is part of a protocol.
+#[cfg(not(loom))]
+#[inline(always)]
+pub(crate) fn advisory<R>(look: impl FnOnce() -> R) -> R {
+    look()
+}
 
 /// Declares a thread-local that has a constant initial value.
 macro_rules! per_thread {
@@ -93,9 +105,61 @@ mod real {
 
 #[cfg(loom)]
 mod model {
+    use std::cell::Cell;
     use std::ops::DerefMut;
 
-    use super::Mutex;
+    use self::atomic::{AtomicUsize, Ordering};
+    use super::{Mutex, hint};
+
+    per_thread! { static IS_ADVISORY: Cell<bool> = Cell::new(false); }
+
+    pub(crate) mod atomic {
+        pub(crate) use loom::sync::atomic::*;
+
+        pub(crate) fn fence(order: Ordering) {
+            super::IS_ADVISORY.with(|it| it.set(false));
+            loom::sync::atomic::fence(order);
+        }
+    }
+
+    pub(crate) fn advisory<R>(look: impl FnOnce() -> R) -> R {
+        IS_ADVISORY.with(|it| it.set(true));
+        let result = look();
+        IS_ADVISORY.with(|it| it.set(false));
+        result
+    }
+
+    /// loom tries each stale value at each load, so this spares it the loads and stores that can show nothing new.
+    #[derive(Default)]
+    pub(crate) struct Summary {
+        modelled: AtomicUsize,
+        latest: hint::AtomicUsize,
+        /// A bit for each thread that has read `latest`, and so cannot read an older value.
+        readers: hint::AtomicU64,
+    }
+
+    impl Summary {
+        pub(crate) fn new(value: usize) -> Self {
+            Self { modelled: AtomicUsize::new(value), latest: value.into(), readers: 0.into() }
+        }
+
+        pub(crate) fn load(&self, order: Ordering) -> usize {
+            let reader = 1 << (crate::sys::thread::id().get() % 64);
+            if !IS_ADVISORY.with(Cell::get) && self.readers.load(Ordering::Relaxed) & reader == 0 {
+                return self.modelled.load(order);
+            }
+            self.readers.fetch_or(reader, Ordering::Relaxed);
+            self.latest.load(order)
+        }
+
+        pub(crate) fn store(&self, value: usize, order: Ordering) {
+            if self.latest.load(Ordering::Relaxed) != value {
+                self.modelled.store(value, order);
+                self.latest.store(value, order);
+                self.readers.store(0, Ordering::Relaxed);
+            }
+        }
+    }
 
     #[derive(Default)]
     pub(crate) struct Lock<T>(Mutex<T>);

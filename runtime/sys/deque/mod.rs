@@ -27,9 +27,9 @@ use word::Entry;
 pub(crate) use word::Word;
 
 use super::fence::AsymmetricFence;
-use super::sync::Lock;
 use super::sync::atomic::Ordering::{Acquire, Relaxed};
 use super::sync::atomic::{AtomicPtr, AtomicUsize};
+use super::sync::{Lock, Summary};
 
 /// The `fast_limit` that sends every push and pop through the lock.
 const ALWAYS_LOCK: usize = usize::MAX;
@@ -69,7 +69,7 @@ impl Public {
 #[repr(C)]
 struct Contended {
     /// A [`DequeStatus`], written under the lock. Readers order it against going to sleep with fences of their own.
-    status: AtomicUsize,
+    status: Summary,
     public: Lock<Public>,
 }
 
@@ -110,7 +110,7 @@ impl<T: Word> Deque<T> {
             allows_private: Cell::new(true),
             spare: RefCell::default(),
             contended: CachePadded::new(Contended {
-                status: AtomicUsize::new(0),
+                status: Summary::new(0),
                 public: Lock::new(Public { top: BASE, split: BASE, buffer }),
             }),
             values: PhantomData,
