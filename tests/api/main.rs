@@ -21,6 +21,7 @@ mod panics;
 mod phase;
 mod pool;
 mod priorities;
+mod progress;
 mod reentry;
 mod shutdown;
 mod soundness;

@@ -216,3 +216,37 @@ impl Registry {
         }
     }
 }
+
+#[cfg(all(test, not(any(loom, sim))))]
+mod tests {
+    use super::Context;
+    use crate::Runtime;
+
+    /// Whether the running job's runtime and scope leave its forks on the fast path. Tracing is the process's affair.
+    fn is_on_fast_path() -> bool {
+        Context::with_job(|context, job| context.slow_bits(job.scope()) == crate::sys::slow_path::flags()).unwrap()
+    }
+
+    #[test]
+    fn cancelling_and_terminating_leave_another_runtime_on_the_fast_path() {
+        let [ended, other] = [(); 2].map(|()| Runtime::builder().num_threads(1).build().unwrap());
+        let is_unaffected = || other.spawn(|| is_on_fast_path() && !crate::is_cancelled()).wait().unwrap();
+        let (report, reports) = std::sync::mpsc::channel();
+        let (go_on, may_go_on) = std::sync::mpsc::channel();
+        let cancelled = ended.spawn(move || {
+            report.send(is_on_fast_path()).unwrap();
+            while may_go_on.recv().is_ok() {
+                report.send(is_on_fast_path()).unwrap();
+            }
+        });
+        assert!(reports.recv().unwrap());
+        cancelled.cancel();
+        go_on.send(()).unwrap();
+        assert!(!reports.recv().unwrap(), "a cancelled job takes the slow path");
+        assert!(is_unaffected());
+        ended.terminate();
+        assert!(is_unaffected());
+        drop((go_on, ended));
+        assert!(is_unaffected());
+    }
+}
