@@ -4,6 +4,8 @@
 //! unrelated job, so it is safe to hold a lock across one. Their children always run, though
 //! [`is_cancelled`](crate::is_cancelled) tells them if the job that blocks has been cancelled.
 
+use std::fmt;
+
 pub use crate::raw::Scope;
 use crate::{Children, raw};
 
@@ -88,4 +90,10 @@ pub fn run_one_local() -> bool {
 #[inline]
 pub fn has_local_jobs() -> bool {
     raw::current::has_local_jobs()
+}
+
+impl fmt::Debug for Scope<'_, '_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Scope").finish_non_exhaustive()
+    }
 }

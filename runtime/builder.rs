@@ -183,9 +183,9 @@ impl Builder {
     /// # Errors
     /// As for those two.
     pub fn build_global_with(self, spawn: impl FnMut(WorkerThread) -> io::Result<()>) -> Result<Handle, BuildError> {
-        current::check_no_global()?;
+        current::GLOBAL.check_vacant()?;
         let runtime = self.beside_global().build_with(spawn)?;
-        let global = current::set_global(|| Ok(runtime.handle().0))?;
+        let global = current::GLOBAL.set(|| Ok(runtime.handle().0))?;
         // The global runtime is never dropped.
         std::mem::forget(runtime);
         Ok(Handle(global.clone()))

@@ -8,8 +8,9 @@ use std::task::{Context, Poll, Waker, ready};
 use futures_core::{FusedStream, Stream};
 use pin_project_lite::pin_project;
 
+use crate::children::output_or_panic;
+use crate::raw::Failure;
 use crate::raw::generator::{self, RawGenerator, ResumeOutcome};
-use crate::raw::{Failure, output_or_panic};
 use crate::sys::sync::lock_std;
 use crate::{Children, ScopedCoro, parallel};
 

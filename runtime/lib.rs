@@ -57,10 +57,12 @@ mod pool;
 
 mod config;
 mod error;
+mod global;
 mod global_ban;
 #[allow(unreachable_pub, missing_debug_implementations, reason = "sealed traits mention types that users cannot name")]
 mod markers;
 mod options;
+mod threads;
 mod unstarted;
 
 #[allow(unreachable_pub, missing_debug_implementations, reason = "sealed traits mention types that users cannot name")]
@@ -92,9 +94,10 @@ pub use graph::{Graph, NodeId};
 pub use handle::{JoinError, JoinHandle};
 pub use loops::{Items, par_for_each, par_map, par_reduce};
 pub use markers::GivesNothing;
+pub use options::Job;
 pub use phase::Phase;
 pub use pool::{Priority, WorkerStats};
-pub use raw::{Children, Coro, Job, LocalChildren, LocalCoro, ScopedCoro};
+pub use raw::{Children, Coro, LocalChildren, LocalCoro, ScopedCoro};
 pub use runtime::{
     Handle, Runtime, Stats, is_terminated, run_pending, set_num_threads, stats, terminate, wait_for_termination,
 };

@@ -1,5 +1,7 @@
 //! Making one coroutine of other children.
 
+use std::fmt;
+
 use crate::markers::{IsClosure, IsFuture};
 use crate::unstarted::watched::{self, Watched, holds_coroutine};
 use crate::{Children, LocalCoro, ScopedCoro};
@@ -82,4 +84,16 @@ pub fn parallel<'a, M, C: Children<M> + 'a>(children: C) -> ScopedCoro<'a, C::Ou
 #[track_caller]
 pub fn join_all<'a, M, C: Children<M> + 'a>(children: impl IntoIterator<Item = C>) -> ScopedCoro<'a, Vec<C::Output>> {
     parallel(children.into_iter().collect::<Vec<_>>())
+}
+
+impl<T> fmt::Debug for ScopedCoro<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ScopedCoro").finish_non_exhaustive()
+    }
+}
+
+impl<T> fmt::Debug for LocalCoro<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("LocalCoro").finish_non_exhaustive()
+    }
 }

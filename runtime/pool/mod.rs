@@ -14,18 +14,24 @@
 //! | `quota` | how many workers may run background work |
 //! | `search`, `backoff`, `sleep` | stealing, spinning and sleeping |
 //! | `guest` | how a thread that is no worker spins while it waits |
+//! | `main_loop` | the loop that puts these together, for a user that can run a task |
+//! | `blocked`, `wait_graph` | what a worker may start while it is blocked |
+//! | `reservation` | what worker 0 may start while its caller awaits children |
 
 #![forbid(unsafe_code)]
 
 mod backoff;
+mod blocked;
 mod fairness;
 pub(crate) mod guest;
+mod main_loop;
 #[cfg(all(test, loom))]
 mod model;
 mod pace;
 mod priority;
 mod quota;
 mod registry;
+mod reservation;
 mod run_queue;
 mod search;
 mod select;
@@ -35,11 +41,15 @@ mod task;
 #[cfg(all(test, not(any(loom, sim))))]
 mod tests;
 pub(crate) mod tuning;
+pub(crate) mod wait_graph;
 mod worker;
 
 pub(crate) use backoff::{Backoff, Cores};
+pub(crate) use blocked::{Blocked, ForeignWaits};
+pub(crate) use main_loop::Runner;
 pub use priority::Priority;
 pub(crate) use registry::{Pool, Settings};
+pub(crate) use reservation::{Reservation, Reserved, Reserving};
 pub(crate) use run_queue::{Lane, Position};
 pub(crate) use task::{Filter, Hooks, Task};
 pub use worker::WorkerStats;

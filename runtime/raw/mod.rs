@@ -18,6 +18,6 @@ pub use block::Scope;
 pub(crate) use block::{block_on, join, scope};
 pub(crate) use exec::{Boundary, Owner, Registry, current};
 pub(crate) use fork::JoinChildren;
-pub use fork::{AwaitToken, Children, Job, LocalChildren, LocalCoro, ScopedCoro};
+pub use fork::{AwaitToken, Children, LocalChildren, LocalCoro, ScopedCoro};
 pub use spawn::Coro;
-pub(crate) use spawn::{Failure, RawHandle, generator, output_or_panic, start};
+pub(crate) use spawn::{CancelOnDrop, Failure, Progress, RawHandle, generator, start};

@@ -36,14 +36,7 @@ fn first_member(name: &str) -> &str {
             })+
         };
     }
-    strip!(
-        "(",
-        "[",
-        "alloc::vec::Vec<",
-        "core::option::Option<",
-        "core::result::Result<",
-        "vgjs::raw::fork::coro::Job<"
-    );
+    strip!("(", "[", "alloc::vec::Vec<", "core::option::Option<", "core::result::Result<", "vgjs::options::Job<");
     name
 }
 

@@ -1,6 +1,6 @@
 //! `block_on`: any children, under a latch.
 
-use super::help::{Waiting, help, join_latch, wait};
+use super::help::{help, join_latch, wait, waiting_for};
 use crate::pool::Lane;
 use crate::raw::exec::{Context, EnterGuard, HelpPolicy, Registry, current};
 use crate::raw::fork::{EraseToken, Jobs, LocalChildren, check_all, fork_checked, has_background, outputs};
@@ -59,9 +59,10 @@ unsafe fn run_blocking(registry: &Registry, outer: ScopeRef<'_>, jobs: &dyn Jobs
         join_latch(latch, count, |done, register| wait(latch.scope().get(), |_| None, done, register));
         return guard.disarm();
     };
-    let waiting = Waiting::new(context, latch.scope().get());
+    let waiting = waiting_for(context, latch.scope().get());
     context.nest(if is_work_loop { HelpPolicy::Reserved(&waiting) } else { HelpPolicy::Only(&waiting) }, || {
-        if is_work_loop && context.reserve_for_caller(has_background(jobs, latch.scope().priority())) {
+        let awaits_background = || has_background(jobs, latch.scope().priority());
+        if is_work_loop && context.local().reservation.begin_call(registry.num_threads(), awaits_background()) {
             jobs.each(&mut |job| {
                 if !job.state().is_closure() && !job.state().is_transparent() {
                     job.ensure_trailer().is_main_body.set(true);

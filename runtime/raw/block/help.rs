@@ -2,47 +2,24 @@
 //! other thread just waits.
 
 use std::cell::{Cell, OnceCell};
-use std::time::Duration;
 
-use super::wait_graph::{PublishedWaiters, WaitSet};
+use super::wait_graph::PublishedWaiters;
 use crate::options::Options;
-use crate::pool::tuning::{FRAME_WINDOW, SLICE};
-use crate::pool::{Filter, guest};
-use crate::raw::exec::{Context, HelpPolicy, Registry, current};
-use crate::raw::job::{CancelScope, JobView, Latch, Runnable, ScheduledCount, Stage};
-use crate::sys::clock::{Instant, Stopwatch};
+use crate::pool::wait_graph::WaitSet;
+use crate::pool::{Blocked, Filter, Runner, guest};
+use crate::raw::exec::{Context, HelpPolicy, current};
+use crate::raw::job::{CancelScope, JobRef, JobView, Latch, Runnable, ScheduledCount, Stage};
 use crate::sys::park::{self, Unparker};
-use crate::sys::sync::atomic::Ordering::Relaxed;
 
-/// The filter of a worker that is blocked.
-pub struct Waiting<'a> {
-    jobs: WaitSet,
-    waited: Stopwatch,
-    registry: &'a Registry,
-}
-
-impl<'a> Waiting<'a> {
-    #[inline]
-    pub fn new(context: &'a Context, scope: &CancelScope) -> Self {
-        let registry = context.registry();
-        registry.note_wait_on(scope.registry);
-        Self { jobs: WaitSet::new(scope), waited: Stopwatch::default(), registry }
-    }
-}
-
-impl Filter<Runnable> for Waiting<'_> {
-    fn accepts(&self, job: &Runnable) -> bool {
+/// The filter of a worker that waits for the jobs in `scope`.
+#[inline]
+pub fn waiting_for(context: &Context, scope: &CancelScope) -> impl Filter<Runnable> {
+    context.registry().note_wait_on(scope.registry);
+    let jobs = WaitSet::<JobRef>::new(std::ptr::from_ref(scope).addr());
+    Blocked::new(&context.registry().foreign_waits, move |job: &Runnable| {
         let may_intrude = |options: Options| options.even_if_blocked && options.thread.is_some();
-        job.view().trailer().is_some_and(|it| may_intrude(it.options.get())) || self.jobs.contains(job.view())
-    }
-
-    fn waited(&self, now: Instant) -> Duration {
-        self.waited.elapsed(now)
-    }
-
-    fn changes_within(&self, now: Instant) -> Option<Duration> {
-        self.registry.has_foreign_waits.load(Relaxed).then(|| self.waited(now).clamp(SLICE, FRAME_WINDOW))
-    }
+        job.view().trailer().is_some_and(|it| may_intrude(it.options.get())) || jobs.contains(job.view().scope())
+    })
 }
 
 /// Blocks until `done`, which is about the jobs in `scope`. A worker, of whichever runtime, runs those of them that are its
@@ -54,7 +31,7 @@ pub fn wait(
     register: &dyn Fn(Unparker),
 ) {
     let helped = current::as_worker(|context| {
-        context.nest(HelpPolicy::Only(&Waiting::new(context, scope)), || help(context, first(context), done, register));
+        context.nest(HelpPolicy::Only(&waiting_for(context, scope)), || help(context, first(context), done, register));
     });
     if helped.is_some() {
         return;
@@ -94,6 +71,8 @@ pub fn join_latch(latch: JobView<'_>, outstanding: i32, wait: impl FnOnce(&dyn F
     };
     if !done() {
         wait(&done, &register);
+        // The children may borrow, so this is not left to the pool's loop. The callers abort on an unwind.
+        assert!(done());
     }
 }
 

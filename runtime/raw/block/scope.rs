@@ -1,7 +1,6 @@
 //! `blocking::scope`: scheduled children that may borrow, under a latch.
 
 use std::cell::Cell;
-use std::fmt;
 use std::marker::PhantomData;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr;
@@ -52,12 +51,6 @@ impl<'scope> Scope<'scope, '_> {
                 registry.start_scheduled(context, job, Some(latch), latch.scope());
             });
         }
-    }
-}
-
-impl fmt::Debug for Scope<'_, '_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Scope").finish_non_exhaustive()
     }
 }
 

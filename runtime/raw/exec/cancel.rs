@@ -198,7 +198,7 @@ impl Registry {
         self.force_slow_path();
         if self.shutdown.advance(Lifecycle::Terminated) {
             self.wake_idle_jobs();
-            self.shutdown.notify_waiters();
+            self.shutdown.waiters.notify();
         }
     }
 

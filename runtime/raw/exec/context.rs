@@ -8,33 +8,25 @@ use crossbeam_utils::CachePadded;
 
 use super::live::{Lifecycle, RootCounts, ShutdownState};
 use crate::config::Config;
-use crate::pool::{Filter, Hooks, OwnedSlot, Pool, Worker};
+use crate::pool::{Filter, ForeignWaits, Hooks, OwnedSlot, Pool, Reservation, Reserving, Worker};
 use crate::raw::job::{CancelScope, IdleJobs, JobRef, JobView, RawJob, Runnable, ScopeRef};
 use crate::sys::alloc;
-use crate::sys::clock::Stopwatch;
 use crate::sys::slow_path;
 use crate::sys::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
-use crate::sys::sync::atomic::{AtomicBool, AtomicU64, fence};
-use crate::sys::sync::{Lock, Mutex, hint, per_thread};
-use crate::sys::thread::{self, JoinHandle, ThreadId};
+use crate::sys::sync::atomic::{AtomicU64, fence};
+use crate::sys::sync::{Lock, hint, per_thread};
+use crate::sys::thread;
+use crate::threads::Threads;
 
 /// A runtime: its settings, its pool, and what it needs in order to end.
 pub struct Registry {
     pub(super) id: u64,
     pub(in crate::raw) config: Config,
     pub(super) this: Weak<Self>,
-    /// The thread that is worker 0, with `use_current_thread`.
-    pub(super) main_thread: Option<ThreadId>,
     pub(in crate::raw) pool: Pool<Executor>,
     pub(in crate::raw) shutdown: ShutdownState,
-    /// Locked for the whole of a resize.
-    pub(super) threads: Mutex<Vec<JoinHandle<()>>>,
-    /// Held while the threads are joined, so that a second caller waits for that too.
-    pub(super) joining: Mutex<()>,
-    /// The cores to set the workers' affinity to, if that was asked for.
-    pub(super) cores: Vec<usize>,
-    /// One of its jobs has waited for work of another runtime; see [`Self::note_wait_on`].
-    pub(in crate::raw) has_foreign_waits: AtomicBool,
+    pub(super) threads: Threads,
+    pub(in crate::raw) foreign_waits: ForeignWaits,
     /// The scope of jobs that are scheduled outside any job.
     pub(super) top: CancelScope,
 }
@@ -74,23 +66,11 @@ pub struct Local {
     pub(super) deferred: Cell<(Option<RawJob>, u64)>,
     /// What the innermost loop on this thread's stack is limited to. It lives in that loop's caller.
     pub(super) filter: Cell<Option<NonNull<dyn Filter<Runnable>>>>,
-    pub(super) reservation: Reservation,
+    pub(in crate::raw) reservation: Reservation,
 }
 
 // SAFETY: the pointers into a thread's stack are cleared before it gives the slot up.
 unsafe impl Send for Local {}
-
-/// The state of `reservation.rs`.
-#[derive(Default)]
-pub struct Reservation {
-    /// What the filter is while worker 0 is kept for its caller. `None` unless the innermost loop is that caller's.
-    pub(super) filter: Cell<Option<NonNull<dyn Filter<Runnable>>>>,
-    pub(super) waited: Stopwatch,
-    pub(super) has_lapsed: Cell<bool>,
-    /// The body's present await is of background work, or the blocking call itself is.
-    pub(super) awaits_background: Cell<bool>,
-    pub(super) caller_awaits_background: Cell<bool>,
-}
 
 /// The part that any thread may use.
 #[derive(Default)]
@@ -180,14 +160,15 @@ impl Context {
     /// The scheduler's view of this worker. It is not to be kept while a job runs, which may change the filter.
     #[inline(always)]
     pub fn worker(&self) -> Worker<'_, Executor> {
+        let applies = |_: &_| self.local().reservation.reserving.get() != Reserving::NotNow;
         // SAFETY: a filter outlives the loop that it is set for.
-        let filter = self.local().filter.get().map(|filter| unsafe { filter.as_ref() });
+        let filter = self.local().filter.get().filter(applies).map(|filter| unsafe { filter.as_ref() });
         Worker { pool: &self.registry().pool, slot: &self.0, filter }
     }
 
     /// Whether the innermost loop runs only what a blocking call inside a job waits for.
     pub fn is_blocked(&self) -> bool {
-        self.local().filter.get().is_some() && self.local().reservation.filter.get().is_none()
+        self.local().filter.get().is_some() && self.local().reservation.reserving.get() == Reserving::Never
     }
 
     /// The job whose body is running. It is further up this thread's stack.
@@ -289,7 +270,7 @@ impl Registry {
     /// Calls `on_main_work` if worker 0 is outside the runtime and has work that no other can do.
     #[inline]
     pub(super) fn notify_main_thread(&self) {
-        let (Some(on_main_work), Some(_)) = (&self.config.on_main_work, self.main_thread) else { return };
+        let (Some(on_main_work), Some(_)) = (&self.config.on_main_work, self.threads.main) else { return };
         // Pairs with itself: it follows both queueing work and giving up the slot.
         fence(SeqCst);
         if !self.pool.slots()[0].is_claimed() && self.pool.has_work_for_main_thread() {
@@ -300,16 +281,11 @@ impl Registry {
     }
 
     /// One of this runtime's jobs or workers begins to wait for work of the runtime at `other`. True if that is another.
-    ///
-    /// Such a chain of waits may later lead back here, by a link that is made on a runtime that knows nothing of this
-    /// one. So from then on this one's blocked workers sleep only for a while, and look again.
     #[inline]
     pub(in crate::raw) fn note_wait_on(&self, other: *const ()) -> bool {
         let is_foreign = other != self.as_ptr();
-        if is_foreign && !self.has_foreign_waits.load(Relaxed) {
-            // The fence in `notify_blocked` pairs with that of a worker about to sleep: it sees this, or is woken.
-            self.has_foreign_waits.store(true, Relaxed);
-            self.pool.notify_blocked();
+        if is_foreign {
+            self.foreign_waits.note(&self.pool);
         }
         is_foreign
     }
@@ -326,13 +302,13 @@ impl Registry {
 
     /// The latest `wanted` runtime that has not ended, of those that the calling thread belongs to.
     pub(super) fn of_thread(wanted: impl Fn(&Self) -> bool) -> Option<Arc<Self>> {
-        let has_left = |runtime: &Self| runtime.is_detached() && runtime.main_thread == Some(thread::id());
+        let has_left = |runtime: &Self| runtime.is_detached() && runtime.threads.main == Some(thread::id());
         let is_wanted = |it: &Arc<Self>| it.shutdown.lifecycle() != Lifecycle::Ended && !has_left(it) && wanted(it);
         RUNTIMES.try_with(|all| all.borrow().iter().rev().filter_map(Weak::upgrade).find(is_wanted)).ok()?
     }
 
     pub(super) fn is_main_thread(&self) -> bool {
-        self.main_thread == Some(thread::id()) && !self.is_detached()
+        self.threads.main == Some(thread::id()) && !self.is_detached()
     }
 
     #[inline]

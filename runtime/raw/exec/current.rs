@@ -1,46 +1,31 @@
 //! The runtime and the job that the calling code is in.
 
 use std::ops::Deref;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::Arc;
 use std::task::Waker;
 
 use super::cancel;
 use super::context::{Context, Registry};
-use super::enqueue::LOCAL_CANNOT_MOVE;
+use super::main_loop::HelpPolicy;
 use super::run::Boundary;
 use super::shutdown::Owner;
 use super::threads::Prepared;
 use super::waker;
 use crate::config::Config;
 use crate::error::BuildError;
-use crate::global_ban::GlobalBan;
-use crate::options::Options;
-use crate::sys::sync::lock_std;
+use crate::global::Global;
+use crate::options::{LOCAL_CANNOT_MOVE, Options};
+use crate::pool::Runner;
 use crate::unstarted;
 
-static GLOBAL: OnceLock<Arc<Registry>> = OnceLock::new();
+pub(crate) static GLOBAL: Global<Arc<Registry>> = Global::new();
 
 /// Starts the global runtime, unless it has been started.
 pub(crate) fn start_global(config: Config) -> Result<&'static Arc<Registry>, BuildError> {
-    check_no_global()?;
+    GLOBAL.check_vacant()?;
     // Made before the lock is taken and dropped after, since both call the user's code.
     let mut prepared = Prepared::new(config)?;
-    set_global(|| prepared.start().map(Owner::leak))
-}
-
-pub(crate) fn check_no_global() -> Result<(), BuildError> {
-    if GLOBAL.get().is_none() { Ok(()) } else { Err(BuildError::GlobalExists) }
-}
-
-/// Makes what `start` gives the global runtime, unless there is one. It is called under a lock.
-pub(crate) fn set_global(
-    start: impl FnOnce() -> Result<Arc<Registry>, BuildError>,
-) -> Result<&'static Arc<Registry>, BuildError> {
-    static STARTING: Mutex<()> = Mutex::new(());
-    let _starting = lock_std(&STARTING);
-    check_no_global()?;
-    let registry = start()?;
-    Ok(GLOBAL.get_or_init(|| registry))
+    GLOBAL.set(|| prepared.start().map(Owner::leak))
 }
 
 /// A runtime that is borrowed, or kept alive.
@@ -81,18 +66,9 @@ pub(in crate::raw) unsafe fn registry(given: Option<&Registry>) -> RegistryRef<'
 /// The runtime for a thread that is not working for one now.
 #[track_caller]
 fn registry_outside() -> Arc<Registry> {
-    if let Some(registry) = Registry::of_thread(|_| true) {
-        return registry;
-    }
-    GlobalBan::check();
-    loop {
-        if let Some(registry) = GLOBAL.get() {
-            return registry.clone();
-        }
-        match start_global(Config::default()) {
-            Ok(_) | Err(BuildError::GlobalExists) => {}
-            Err(error) => panic!("the global vgjs runtime cannot start: {error}"),
-        }
+    match Registry::of_thread(|_| true) {
+        Some(registry) => registry,
+        None => GLOBAL.get_or_start(|| start_global(Config::default())).clone(),
     }
 }
 
@@ -131,7 +107,7 @@ pub(in crate::raw) fn as_worker<R>(call: impl FnOnce(&Context) -> R) -> Option<R
 
 /// Runs one queued job, if the calling thread is a worker and finds one.
 pub(crate) fn run_one(may_steal: bool) -> bool {
-    as_worker(|context| context.run_one(may_steal)) == Some(true)
+    as_worker(|it| it.nest(HelpPolicy::Only(&it.worker().any_task()), || it.run_one(may_steal))) == Some(true)
 }
 
 #[inline]
@@ -193,14 +169,10 @@ pub(crate) fn bind(thread: Option<usize>) -> bool {
     let (context, job) = unsafe { Context::in_job() }
         .filter(|(_, job)| !job.state().is_closure())
         .expect("`move_to` moves the running coroutine, and there is none: await it in a job, such as a `#[coro]`");
-    if let Some(index) = thread {
-        context.registry().check_index(index);
-    }
-    let has_arrived = thread.is_none_or(|index| index == context.index());
     let trailer = job.ensure_trailer();
-    if trailer.local_to.get().is_some() {
-        assert!(has_arrived && thread.is_some(), "{LOCAL_CANNOT_MOVE}");
-    }
-    trailer.options.set(Options { thread, ..trailer.options.get() });
-    has_arrived
+    let options = Options { thread, ..trailer.options.get() };
+    options.check(context.registry().pool.slots().len());
+    assert!(trailer.local_to.get().is_none() || thread == Some(context.index()), "{LOCAL_CANNOT_MOVE}");
+    trailer.options.set(options);
+    thread.is_none_or(|index| index == context.index())
 }

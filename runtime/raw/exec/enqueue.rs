@@ -1,16 +1,12 @@
 //! Starting and queueing a job: checking its options, and handing it to the pool.
 
 use super::context::{Context, Registry};
-use crate::options::Options;
 use crate::pool::{Lane, Position};
 use crate::raw::job::{Header, JobView, RawJob, Runnable, ScopeRef, Trailer};
 use crate::sys::slow_path;
 use crate::sys::sync::atomic::Ordering::Relaxed;
 use crate::sys::unwind::AbortOnUnwind;
 use crate::trace::{self, Cause};
-
-pub(super) const LOCAL_CANNOT_MOVE: &str = "a local coroutine cannot leave the worker that made it: \
-    await a `Send` child with `.on_thread(index)` instead, or make the coroutine `Send`";
 
 /// The scope of a job that is starting under `inherited`.
 #[inline(always)]
@@ -77,7 +73,7 @@ impl Context {
 
     #[cold]
     #[inline(never)]
-    pub(super) fn notify_published(&self) {
+    fn notify_published(&self) {
         let guard = AbortOnUnwind;
         self.worker().notify_published();
         guard.disarm();
@@ -114,12 +110,6 @@ impl Registry {
         self.pool.remove(position, job.id())
     }
 
-    #[track_caller]
-    pub(super) fn check_index(&self, index: usize) {
-        let count = self.pool.slots().len();
-        assert!(index < count, "there is no worker {index}: this runtime has {count}, so use an index below that");
-    }
-
     /// Checks the options of an unstarted job, and binds a local one to `here`, the calling worker.
     #[inline]
     #[track_caller]
@@ -131,17 +121,10 @@ impl Registry {
 
     #[track_caller]
     fn check_options(&self, trailer: &Trailer, here: Option<usize>) {
-        let thread = trailer.options.get().thread;
-        if let Some(index) = thread {
-            self.check_index(index);
-        }
-        if trailer.local_to.get().is_some() {
-            let here = here.expect(
-                "a local coroutine runs on the thread that made it, and this thread is not a worker: \
-                 use `#[vgjs::main]` or `Builder::use_current_thread`, or make it inside a job",
-            );
-            assert!(thread.is_none_or(|index| index == here), "{LOCAL_CANNOT_MOVE}");
-            trailer.inherit(Options { thread: Some(here), ..Options::default() });
+        let (options, is_local) = (trailer.options.get(), trailer.local_to.get().is_some());
+        options.check(self.pool.slots().len());
+        if is_local {
+            trailer.options.set(options.for_local(here));
         }
     }
 }

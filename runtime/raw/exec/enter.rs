@@ -3,13 +3,12 @@
 //! A runtime's own threads keep theirs for life. With `use_current_thread`, worker 0's is claimed anew
 //! for each blocking call.
 
-use std::cell::Cell;
 use std::ptr::{self, NonNull};
 
 use super::context::{Context, Executor, Registry};
 use super::live::{KeepAlive, Lifecycle};
 use super::main_loop::HelpPolicy;
-use crate::pool::SlotClaim;
+use crate::pool::{Runner, SlotClaim};
 use crate::sys::alloc;
 use crate::trace::{self, WorkerId};
 
@@ -47,9 +46,9 @@ impl Drop for EnterGuard<'_> {
             if alloc::release_surplus() && !self.registry.leave_trimming_to_others(index) {
                 alloc::trim();
             }
-            if index == 0 && self.registry.main_thread.is_some() {
+            if index == 0 && self.registry.threads.main.is_some() {
                 self.registry.notify_main_thread();
-                self.registry.shutdown.notify_waiters();
+                self.registry.shutdown.waiters.notify();
             }
         }
     }
@@ -133,16 +132,6 @@ impl Registry {
         let Some(guard) = (unsafe { self.enter(0) }) else { return 0 };
         let context = guard.context();
         context.0.local().is_bound_only.set(self.num_threads() > 1);
-        // What arrives later waits for the next call, so that a yielding job cannot keep this one going.
-        let (budget, taken, done) = (self.pool.queued_for_main_thread(), Cell::new(0), Cell::new(false));
-        // A sole worker also serves the queues of retired ones.
-        let take = || context.worker().take_queued().or_else(|| context.worker().steal_single());
-        let begin = || {
-            let job = (taken.get() < budget).then(take).flatten();
-            done.set(job.is_none());
-            job.inspect(|_| taken.set(taken.get() + 1))
-        };
-        context.nest(HelpPolicy::Any, || context.work(begin(), &|| done.get(), &begin));
-        taken.get()
+        context.nest(HelpPolicy::Any, || context.run_queued())
     }
 }

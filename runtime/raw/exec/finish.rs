@@ -186,7 +186,7 @@ impl Context {
         if registry.shutdown.lifecycle() != Lifecycle::Running || registry.is_detached() {
             fence(SeqCst);
             if !registry.has_roots(cancels_on_terminate) {
-                registry.shutdown.notify_waiters();
+                registry.shutdown.waiters.notify();
             }
         }
     }
@@ -218,15 +218,9 @@ impl Context {
         can_defer
     }
 
-    #[inline]
-    pub(super) fn must_flush_before(&self, next: JobView<'_>) -> bool {
-        let (parent, count) = self.local().deferred.get();
-        count != 0 && (next.parent().map(JobView::raw) != parent || !next.state().is_scheduled())
-    }
-
     /// Subtracts the deferred children from their parent. Returns a job that became ready.
     #[inline]
-    pub(super) fn flush(&self) -> Option<Runnable> {
+    pub(super) fn flush_deferred(&self) -> Option<Runnable> {
         // Finishing the parent may defer a decrement of its own parent.
         loop {
             let (parent, count) = self.local().deferred.replace((None, 0));

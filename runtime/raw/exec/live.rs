@@ -6,12 +6,12 @@
 use crossbeam_utils::CachePadded;
 
 use crate::raw::job::JobRef;
-use crate::sys::park::Unparker;
 use crate::sys::sync::Lock;
 use crate::sys::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
 use crate::sys::sync::atomic::{AtomicBool, AtomicU8, AtomicU64, AtomicUsize, fence};
 use crate::sys::thread::ThreadId;
 use crate::sys::unwind::Panic;
+use crate::threads::Waiters;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Lifecycle {
@@ -53,9 +53,8 @@ pub struct ShutdownState {
     pub outside: RootCounts,
     /// The first panic of a job that was scheduled outside any job.
     pub panic: Lock<Option<Box<Panic>>>,
-    /// The threads that wait for one of the above to change, and their number.
-    waiters: Lock<Vec<Unparker>>,
-    waiter_count: AtomicUsize,
+    /// The threads that wait for one of the above to change.
+    pub(super) waiters: Waiters,
     pub deferred_drops: Lock<Vec<DeferredDrop>>,
 }
 
@@ -72,7 +71,7 @@ pub struct KeepAlive<'a>(&'a ShutdownState);
 impl Drop for KeepAlive<'_> {
     fn drop(&mut self) {
         if self.0.blocking.fetch_sub(1, AcqRel) == 1 {
-            self.0.notify_waiters();
+            self.0.waiters.notify();
         }
     }
 }
@@ -113,7 +112,7 @@ impl ShutdownState {
 
     pub fn scheduled_finished(&self, count: u64) {
         if self.scheduled.fetch_sub(count, AcqRel) == count {
-            self.notify_waiters();
+            self.waiters.notify();
         }
     }
 
@@ -124,7 +123,7 @@ impl ShutdownState {
         let is_open = self.lifecycle() < Lifecycle::Closed;
         if !is_open {
             self.outside.finished[usize::from(cancels_on_terminate)].fetch_add(1, Release);
-            self.notify_waiters();
+            self.waiters.notify();
         }
         is_open
     }
@@ -142,28 +141,6 @@ impl ShutdownState {
         let later = if first.is_none() { first.replace(panic) } else { Some(panic) };
         drop(first);
         drop(later);
-        self.notify_waiters();
-    }
-
-    /// Calls `wait`, during which `unparker` is told of each change. The fence pairs with that in `notify_waiters`.
-    pub fn as_waiter(&self, unparker: &Unparker, wait: impl FnOnce()) {
-        let change = |change: &dyn Fn(&mut Vec<Unparker>)| {
-            let mut waiters = self.waiters.lock();
-            change(&mut waiters);
-            self.waiter_count.store(waiters.len(), Relaxed);
-            drop(waiters);
-            fence(SeqCst);
-        };
-        change(&|waiters| waiters.push(unparker.clone()));
-        wait();
-        change(&|waiters| waiters.retain(|other| !other.same_parker(unparker)));
-    }
-
-    /// Called after changing something that a waiter may be waiting for.
-    pub fn notify_waiters(&self) {
-        fence(SeqCst);
-        if self.waiter_count.load(Relaxed) != 0 {
-            self.waiters.lock().iter().for_each(|waiter| _ = waiter.unpark());
-        }
+        self.waiters.notify();
     }
 }

@@ -6,7 +6,6 @@ mod context;
 
 mod enqueue;
 mod inline_stack;
-mod reservation;
 
 pub mod waker;
 

@@ -109,7 +109,7 @@ impl Context {
         self.local().running.set(None);
         let view = job.view();
         if view.trailer().is_some_and(|it| it.is_main_body.get()) && self.local().joining.get().is_none() {
-            self.end_reservation();
+            self.local().reservation.end(self.registry().num_threads());
         }
         // SAFETY: the status says what has become of the body. A job without a trailer is `Send`, and has no children.
         unsafe {

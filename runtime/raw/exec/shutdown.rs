@@ -13,9 +13,10 @@ use std::sync::Arc;
 use super::context::Registry;
 use super::live::{DeferredDrop, Lifecycle};
 use super::main_loop::HelpPolicy;
+use crate::pool::Runner;
 use crate::sys::sync::atomic::Ordering::{Acquire, Relaxed};
 use crate::sys::unwind::{AbortOnUnwind, Panic};
-use crate::sys::{park, sync, thread};
+use crate::sys::{park, thread};
 use crate::trace;
 
 /// Shuts its runtime down when it is dropped. Jobs point to their runtime without a count, and this is what keeps it
@@ -61,9 +62,9 @@ impl Registry {
     /// Blocks until `done`. Worker 0's thread works meanwhile; with `stand_in`, so does any other
     /// thread while worker 0 is away, since work that is bound to it would never end otherwise.
     fn wait_until(&self, stand_in: bool, done: &dyn Fn() -> bool) {
-        let may_work = self.main_thread.is_some() && (stand_in || self.is_main_thread());
+        let may_work = self.threads.main.is_some() && (stand_in || self.is_main_thread());
         let ((parker, unparker), guard) = (park::pair(), AbortOnUnwind);
-        self.shutdown.as_waiter(&unparker, || {
+        self.shutdown.waiters.during(&unparker, || {
             if done() {
                 return;
             }
@@ -77,7 +78,7 @@ impl Registry {
                 };
                 let context = entered.context();
                 let work = || context.nest(HelpPolicy::Any, || context.work_until(None, done, &|| ()));
-                self.shutdown.as_waiter(&context.0.remote().unparker, work);
+                self.shutdown.waiters.during(&context.0.remote().unparker, work);
             }
         });
         guard.disarm();
@@ -104,17 +105,8 @@ impl Registry {
 
     /// Step 3.
     fn end_threads(&self) {
-        let joining = sync::lock(&self.joining);
-        let mut threads = sync::lock(&self.threads);
-        let is_first = self.shutdown.advance(Lifecycle::Ended);
-        let ending = std::mem::take(&mut *threads);
-        drop(threads);
-        self.pool.slots().iter().for_each(|slot| slot.remote().unpark());
-        let panics: Vec<_> = ending.into_iter().filter_map(|thread| thread.join().err()).collect();
-        if is_first {
-            trace::runtime_ended(self.id);
-        }
-        drop(joining);
+        let stop = || _ = self.shutdown.advance(Lifecycle::Ended);
+        let panics = self.threads.join(&self.pool, stop, || trace::runtime_ended(self.id));
         panics.into_iter().for_each(|panic| self.config.on_panic.report(panic));
     }
 

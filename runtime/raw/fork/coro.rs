@@ -1,13 +1,13 @@
-//! Children that keep their lifetime in their type: borrowing and local coroutines, and children with options.
+//! Children that keep their lifetime in their type: borrowing and local coroutines. Also how a [`Job`]'s options reach
+//! its members.
 
-use std::fmt;
 use std::marker::PhantomData;
 use std::panic::Location;
 
 use super::child::{Child, EraseToken, Parts};
 use super::children::{Children, LocalChildren};
 use crate::markers::{Holds, IsCoroutine};
-use crate::options::{Options, option_methods};
+use crate::options::{Job, Options, option_methods};
 use crate::raw::exec::Context;
 use crate::raw::job::Kind;
 
@@ -141,38 +141,9 @@ macro_rules! coroutines {
                 self.0.is_routed()
             }
         }
-
-        impl<T> fmt::Debug for $type<'_, T> {
-            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.debug_struct(stringify!($type)).finish_non_exhaustive()
-            }
-        }
     )+};
 }
 coroutines!(ScopedCoro, LocalCoro);
-
-/// Children with options, made by [`JobExt`](crate::JobExt). An option holds for each member that does not set it itself.
-#[derive(Clone)]
-#[must_use = "a job does nothing until it is awaited or started"]
-pub struct Job<C>(C, Options);
-
-impl<C> Job<C> {
-    pub(crate) fn new(children: C) -> Self {
-        Self(children, Options::default())
-    }
-
-    pub(crate) fn set(self, options: Options) -> Self {
-        Self(self.0, options.or(self.1))
-    }
-
-    option_methods!(on_thread);
-}
-
-impl<C> fmt::Debug for Job<C> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Job").field("options", &self.1).finish_non_exhaustive()
-    }
-}
 
 #[inline]
 fn inheriting<P: Parts>(parts: P, options: Options) -> P {

@@ -268,7 +268,8 @@ impl<P: Parts, S> JoinChildren<'_, P, S> {
 #[inline(never)]
 fn before_fork(context: &Context, parent: JobView<'_>, trailer: &Trailer, jobs: &dyn Jobs) -> Boundary {
     if trailer.is_main_body.get() {
-        context.reserve(has_background(jobs, parent.scope().priority()));
+        let awaits_background = has_background(jobs, parent.scope().priority());
+        context.local().reservation.begin(context.registry().num_threads(), awaits_background);
     }
     context.limit_scheduled(parent, trailer)
 }

@@ -17,5 +17,5 @@ mod shapes;
 pub use body::{AsClosure, Body, Memory};
 pub use child::{Child, EraseToken, Jobs, Parts};
 pub use children::{AwaitToken, Children, LocalChildren};
-pub use coro::{Job, LocalCoro, ScopedCoro};
+pub use coro::{LocalCoro, ScopedCoro};
 pub use fork::{JoinChildren, check_all, fork_checked, has_background, outputs};

@@ -1,15 +1,10 @@
-//! Futures as children, and the coroutine that is a future itself.
+//! Futures as children, and the coroutine that is a future itself. `children/future.rs` polls that.
 
-use std::fmt;
-use std::mem::{self, ManuallyDrop, needs_drop};
-use std::pin::Pin;
-use std::task::{Context, Poll, Waker, ready};
+use std::mem::{ManuallyDrop, needs_drop};
 
-use super::handle::{Failure, RawHandle};
-use super::start::start_root;
+use super::handle::RawHandle;
 use crate::markers::IsFuture;
 use crate::options::{Options, option_methods};
-use crate::raw::exec::current;
 use crate::raw::fork::{Child, EraseToken, LocalChildren, ScopedCoro};
 use crate::raw::job::Kind;
 use crate::unstarted::watched::{Watched, holds_coroutine};
@@ -31,16 +26,16 @@ use crate::unstarted::watched::{Watched, holds_coroutine};
 /// assert_eq!(futures::executor::block_on(futures::future::join_all(coroutines)), [9, 16]);
 /// ```
 #[must_use = "a coroutine does nothing until it is awaited or started"]
-pub struct Coro<T>(Progress<T>);
+pub struct Coro<T>(pub(crate) Progress<T>);
 
-enum Progress<T> {
+pub(crate) enum Progress<T> {
     Unstarted(ScopedCoro<'static, T>),
     Started(CancelOnDrop<T>),
     Finished,
     Cancelled,
 }
 
-struct CancelOnDrop<T>(RawHandle<T>);
+pub(crate) struct CancelOnDrop<T>(pub(crate) RawHandle<T>);
 
 impl<T> Drop for CancelOnDrop<T> {
     fn drop(&mut self) {
@@ -55,7 +50,7 @@ impl<T: Send + 'static> Coro<T> {
     #[inline(always)]
     #[track_caller]
     pub fn new(future: impl Future<Output = T> + Send + 'static) -> Self {
-        ScopedCoro::new(future).into_future()
+        Self(Progress::Unstarted(ScopedCoro::new(future)))
     }
 
     /// Options reach a coroutine that foreign code has started only as far as a new job around it.
@@ -67,58 +62,6 @@ impl<T: Send + 'static> Coro<T> {
     }
 
     option_methods!(on_thread);
-}
-
-impl<T: 'static> IntoFuture for ScopedCoro<'static, T> {
-    type Output = T;
-    type IntoFuture = Coro<T>;
-
-    #[inline(always)]
-    fn into_future(self) -> Coro<T> {
-        Coro(Progress::Unstarted(self))
-    }
-}
-
-impl<T> Unpin for Coro<T> {}
-
-impl<T> Future for Coro<T> {
-    type Output = T;
-
-    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<T> {
-        self.0 = match mem::replace(&mut self.0, Progress::Finished) {
-            Progress::Unstarted(job) => current::with_runtime(|registry| {
-                registry.check(&job.0.as_ref(), None);
-                Progress::Started(CancelOnDrop(start_root(registry, job.0, false)))
-            }),
-            other => other,
-        };
-        let result = match &mut self.0 {
-            Progress::Started(started) => ready!(started.0.poll(context.waker())),
-            Progress::Cancelled => Err(Failure::Cancelled),
-            _ => panic!("a `Coro` was polled after it had finished"),
-        };
-        self.0 = if matches!(result, Err(Failure::Cancelled)) { Progress::Cancelled } else { Progress::Finished };
-        output_or_panic(result, context.waker())
-    }
-}
-
-impl<T> fmt::Debug for Coro<T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Coro").field("started", &!matches!(self.0, Progress::Unstarted(_))).finish_non_exhaustive()
-    }
-}
-
-/// What a future that has no way to give an error makes of a root's result.
-pub fn output_or_panic<T>(result: Result<T, Failure>, waker: &Waker) -> Poll<T> {
-    match result {
-        Ok(output) => Poll::Ready(output),
-        Err(Failure::Panicked(payload)) => std::panic::resume_unwind(payload),
-        Err(Failure::Cancelled) if current::will_be_dropped(waker) => Poll::Pending,
-        Err(Failure::Cancelled) => panic!(
-            "a coroutine was cancelled because its runtime was terminated, so it has no value: \
-             `spawn` it and await the handle to get an error instead"
-        ),
-    }
 }
 
 /// The unstarted job of `future`, if that is a `Coro`.

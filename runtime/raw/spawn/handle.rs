@@ -8,7 +8,7 @@ use std::mem::ManuallyDrop;
 use std::ptr::NonNull;
 use std::task::{Poll, Waker};
 
-use crate::pool::{Lane, Priority};
+use crate::pool::{Lane, Priority, Runner};
 use crate::raw::block::{WaiterStub, wait, waiter_left};
 use crate::raw::exec::{Context, InlineRun, Registry, cancel, current, waker};
 use crate::raw::fork::Child;

@@ -7,5 +7,6 @@ pub mod start;
 mod coro;
 pub mod generator;
 
-pub use coro::{Coro, output_or_panic};
+pub use coro::Coro;
+pub(crate) use coro::{CancelOnDrop, Progress};
 pub use handle::{Failure, RawHandle};

@@ -3,10 +3,9 @@
 //! Each function that takes an `Option<&Registry>` uses the current runtime for `None`.
 
 use super::handle::RawHandle;
-use crate::options::Options;
 use crate::pool::Lane;
 use crate::raw::exec::{Context, Registry, current, scope_under};
-use crate::raw::fork::{Child, Children, EraseToken, LocalChildren, Parts, check_all};
+use crate::raw::fork::{Child, Children, EraseToken, LocalChildren, Parts, ScopedCoro, check_all};
 use crate::raw::job::{JobRef, JobView, RawJob, Runnable, ScopeRef};
 
 /// The calling worker and its running job, if they are of this runtime.
@@ -111,15 +110,22 @@ pub fn spawn_local<M, C: LocalChildren<M, Output: 'static> + 'static>(children: 
     // SAFETY: the children are `'static`, and the job that stands for them is marked as local.
     let child = children.into_job(unsafe { EraseToken::new() }).local();
     drop(allocator);
-    child.as_ref().ensure_trailer().inherit(Options { thread: Some(here), ..Options::default() });
     registry.check(&child.as_ref(), Some(here));
     start_root(&registry, child, true)
+}
+
+/// Starts a coroutine that foreign code has polled.
+pub fn polled<T>(coroutine: ScopedCoro<'static, T>) -> RawHandle<T> {
+    current::with_runtime(|registry| {
+        registry.check(&coroutine.0.as_ref(), None);
+        start_root(registry, coroutine.0, false)
+    })
 }
 
 /// Starts a checked child, which borrows nothing, as a root without a parent. Unless it `is_spawned`, foreign code has
 /// polled it, and may owe its value to a blocking call.
 #[inline]
-pub(super) fn start_root<T>(registry: &Registry, child: Child<T>, is_spawned: bool) -> RawHandle<T> {
+fn start_root<T>(registry: &Registry, child: Child<T>, is_spawned: bool) -> RawHandle<T> {
     let handle = RawHandle::attach(child, registry);
     // SAFETY: the root is new.
     unsafe { launch(registry, handle.job(), is_spawned) };
