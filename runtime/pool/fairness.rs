@@ -72,6 +72,8 @@ pub(super) struct Fairness {
     pub(super) floor: Cell<Floor>,
     /// A slice has passed since a worker that has only yielded tasks last looked at the others.
     pub(super) is_look_due: Cell<bool>,
+    /// A loop with a filter has had the last tick, so the next boundary outside one is a tick too.
+    is_tick_owed: Cell<bool>,
     /// In this slice, its filter has refused the more urgent work of other workers.
     was_refused: Cell<bool>,
     /// How many slices have ended. It picks the neighbour, and the part of the stack whose siblings go first.
@@ -82,6 +84,7 @@ pub(super) struct Fairness {
 pub(super) struct Timers {
     slice: Stopwatch,
     unseen: [Stopwatch; 3],
+    last_tick: Instant,
 }
 
 impl Fairness {
@@ -92,12 +95,13 @@ impl Fairness {
         self.levels.iter().for_each(|level| level.unseen.reset());
     }
 
-    pub(super) fn timers(&self) -> Timers {
-        Timers { slice: self.slice.clone(), unseen: self.levels.each_ref().map(|level| level.unseen.clone()) }
+    /// A loop with a filter has timers of its own, since other work gets no chance in its turns.
+    pub(super) fn take_timers(&self, last_tick: Instant) -> Timers {
+        Timers { slice: self.slice.take(), unseen: self.levels.each_ref().map(|level| level.unseen.take()), last_tick }
     }
 
-    /// Takes back the turns of a loop with a filter, in which other work has had no chance.
-    pub(super) fn restore(&self, timers: &Timers) {
+    pub(super) fn restore(&self, timers: &Timers, last_tick: Instant) {
+        self.is_tick_owed.update(|is_owed| is_owed || last_tick != timers.last_tick);
         self.slice.set_to(&timers.slice);
         self.levels.iter().zip(&timers.unseen).for_each(|(level, before)| level.unseen.set_to(before));
     }
@@ -121,7 +125,7 @@ impl<H: Hooks> Worker<'_, H> {
         if is_requested && !self.pool.injector.mask().is_empty() {
             local.pace.tick_within(FIRST_STRIDE);
         }
-        let is_tick = local.pace.is_tick_due();
+        let is_tick = self.filter.is_none() && local.fairness.is_tick_owed.take() || local.pace.is_tick_due();
         if !is_requested && !is_tick {
             return false;
         }
@@ -239,7 +243,8 @@ impl<H: Hooks> Worker<'_, H> {
         let (current, reach) = (self.priority(), Reach::far());
         for priority in Priority::ALL.into_iter().take_while(|&priority| priority > current) {
             if let sources @ 1.. = self.accepted_sources(priority, !0, &reach) {
-                return Some(self.rotate(priority, sources, None));
+                let admitted = Some(self.admitted(priority, sources)).filter(|&admitted| admitted != 0);
+                return Some(self.rotate(priority, admitted.unwrap_or(sources), None));
             }
         }
         let neighbour = self.overloaded_neighbour();
@@ -304,11 +309,12 @@ impl<H: Hooks> Worker<'_, H> {
         suspended[0] + suspended[1] + usize::from(priority == self.priority())
     }
 
-    /// Whether unstarted work may interrupt started work: if a stack has ended since the last did, or after a wait that
-    /// grows with the number that are open.
+    /// Whether unstarted work may interrupt started work: if the last that did has soon ended, or after a wait that
+    /// grows with the number of stacks that are open.
     fn admits(&self, priority: Priority) -> bool {
         let (level, open) = (self.level(priority), self.open_stacks(priority));
-        open < level.admitted.get() || level.served.get() >= ADMISSION * open.saturating_sub(1) as u32
+        let served = level.served.get();
+        open < level.admitted.get() && served < ADMISSION || served >= ADMISSION * open.saturating_sub(1) as u32
     }
 
     /// `sources`, less those of unstarted work unless [`Self::admits`].

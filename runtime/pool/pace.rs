@@ -65,11 +65,15 @@ impl Pace {
     /// Sets the next budget. Returns the time since the last tick, and how many boundaries that had.
     pub(super) fn tick(&self, now: Instant) -> (Duration, u32) {
         let elapsed = now - self.last_tick.replace(now);
-        let passed = i64::from(self.stride.get() - self.budget.get() - self.withheld.take()).max(1);
+        let granted = i64::from(self.stride.get() - self.withheld.take());
+        let passed = (granted - i64::from(self.budget.get())).max(1);
         let at_this_pace = passed * TICK.as_nanos() as i64 / (elapsed.as_nanos() as i64).max(1);
         // A few quick boundaries say little about the next many.
-        let stride =
-            if clock::IS_REAL { at_this_pace.min(8 * passed).min(MAX_STRIDE.into()) as i32 } else { MAX_STRIDE };
+        let stride = if clock::IS_REAL {
+            at_this_pace.min(8 * (granted.max(0) + 1)).min(MAX_STRIDE.into()) as i32
+        } else {
+            MAX_STRIDE
+        };
         self.stride.set(stride);
         self.budget.set(stride);
         (elapsed, passed as u32)

@@ -202,8 +202,7 @@ pub(crate) struct OuterLoop {
     stack_floor: usize,
     activity: Option<Priority>,
     turn: Option<Turn>,
-    timers: Timers,
-    last_tick: Instant,
+    timers: Option<Timers>,
 }
 
 /// A worker, as the thread that has claimed its slot sees it.
@@ -467,8 +466,7 @@ impl<H: Hooks> Worker<'_, H> {
             stack_floor: self.local().stack_floor.replace(stack_floor),
             activity: self.remote().activity(),
             turn: self.local().fairness.replace_turn(None),
-            timers: self.local().fairness.timers(),
-            last_tick: self.local().pace.last_tick.get(),
+            timers: self.filter.map(|_| self.local().fairness.take_timers(self.local().pace.last_tick.get())),
         }
     }
 
@@ -481,9 +479,8 @@ impl<H: Hooks> Worker<'_, H> {
         self.local().stack_floor.set(outer.stack_floor);
         self.remote().set_activity(outer.activity);
         self.local().fairness.replace_turn(outer.turn);
-        if self.filter.is_some() && self.local().pace.last_tick.get() != outer.last_tick {
-            self.local().fairness.restore(&outer.timers);
-            self.local().pace.tick_within(0);
+        if let Some(timers) = &outer.timers {
+            self.local().fairness.restore(timers, self.local().pace.last_tick.get());
         }
         // The inner loop may have passed over work that its filter refused.
         self.remote().request_preempt();

@@ -62,7 +62,7 @@ impl AtomicInstant {
 }
 
 /// Measures how long something has been so. It starts when it is first read, so resetting it reads no clock.
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub(crate) struct Stopwatch(Cell<Option<Instant>>);
 
 impl Stopwatch {
@@ -76,6 +76,10 @@ impl Stopwatch {
     #[inline]
     pub(crate) fn reset(&self) {
         self.0.set(None);
+    }
+
+    pub(crate) fn take(&self) -> Self {
+        Self(Cell::new(self.0.take()))
     }
 
     pub(crate) fn set_to(&self, other: &Self) {
