@@ -71,8 +71,8 @@ impl Backoff {
 /// Work that its owner soon takes back is not worth moving, and even a look costs the owner a cache miss. So a thief
 /// that meets such work is *throttled*: it doubles the pause between its looks, and takes only what it sees twice.
 /// A look at a quiet pool halves the pause, and a steal that pays or a sleep ends it.
-#[derive(Default)]
 pub(super) struct StealPolicy {
+    random: Cell<u32>,
     pause: Cell<Duration>,
     /// When it last stole, until that steal has been judged.
     stole: Cell<Option<Instant>>,
@@ -82,6 +82,17 @@ impl StealPolicy {
     /// About one cache miss: looking more often would learn nothing.
     const SHORTEST: Duration = Duration::from_nanos(HANDOVER.as_nanos() as u64 / 16);
     const LONGEST: Duration = Duration::from_nanos(HANDOVER.as_nanos() as u64 * 2);
+
+    pub(super) fn new(index: usize) -> Self {
+        let seed = (index as u32 + 1).wrapping_mul(0x9E37_79B9);
+        Self { random: Cell::new(seed), pause: Cell::default(), stole: Cell::default() }
+    }
+
+    /// A linear congruential generator's high bits.
+    pub(super) fn random_below(&self, bound: usize) -> usize {
+        self.random.update(|state| state.wrapping_mul(1_664_525).wrapping_add(1_013_904_223));
+        ((u64::from(self.random.get()) * bound as u64) >> 32) as usize
+    }
 
     pub(super) fn pause(&self) -> Duration {
         self.pause.get()

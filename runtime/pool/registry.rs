@@ -68,7 +68,7 @@ impl<H: Hooks> Pool<H> {
     pub(crate) fn add_slot(&self) {
         let (parker, unparker) = park::pair();
         let remote = Remote::new(self.slots().len(), unparker);
-        self.slots.push(Box::new(Slot::new(Local::new(parker), remote, self.settings.fence)));
+        self.slots.push(Box::new(Slot::new(Local::new(remote.index, parker), remote, self.settings.fence)));
     }
 
     /// How many workers are not retired.

@@ -214,10 +214,11 @@ impl<H: Hooks> Worker<'_, H> {
         first.inspect(|_| self.begin_stack(priority))
     }
 
-    /// The other workers, starting with the next, so that thieves spread out.
+    /// The other workers, from a random one. In a fixed order each thief would get half of what the last one stole.
     pub(super) fn victims(&self) -> impl Iterator<Item = &WorkerSlot<H>> {
-        let (before, after) = self.pool.slots().split_at(self.remote().index);
-        after[1..].iter().chain(before).copied()
+        let (slots, index) = (self.pool.slots(), self.remote().index);
+        let (before, after) = slots.split_at(self.local().steal_policy.random_below(slots.len()));
+        after.iter().chain(before).copied().filter(move |slot| !std::ptr::eq(*slot, slots[index]))
     }
 
     /// Another worker that has work of this priority in its deque or in one of the `lanes`.

@@ -154,7 +154,7 @@ pub(crate) struct Local<H: Hooks> {
 pub(super) const NO_PRIORITY: u8 = u8::MAX;
 
 impl<H: Hooks> Local<H> {
-    pub(super) fn new(parker: Parker) -> Self {
+    pub(super) fn new(index: usize, parker: Parker) -> Self {
         Self {
             hooks: H::Local::default(),
             deque_priority: Cell::new(NO_PRIORITY),
@@ -164,7 +164,7 @@ impl<H: Hooks> Local<H> {
             bound_stack: RefCell::default(),
             is_bound_only: Cell::new(false),
             has_permit: Cell::new(false),
-            steal_policy: StealPolicy::default(),
+            steal_policy: StealPolicy::new(index),
             seen: RefCell::default(),
             stolen: Cell::default(),
             parker,
