@@ -185,7 +185,8 @@ impl<H: Hooks> Worker<'_, H> {
         let (elapsed, boundaries) = self.local().pace.tick(now);
         self.remote().last_tick.store(now);
         self.level(current).served.update(|served| served + elapsed);
-        self.slot.deque().allow_private(elapsed < PRIVATE_PACE * boundaries || !clock::IS_REAL);
+        let is_quick = elapsed < PRIVATE_PACE * boundaries || !clock::IS_REAL;
+        self.slot.deque().allow_private(is_quick && !self.is_waking_others());
         if current > Priority::Background {
             self.pool.note_urgent_work(now);
         }

@@ -4,9 +4,9 @@ use std::cell::Cell;
 use std::time::Duration;
 
 use super::run_queue::QueueMask;
-use super::select::{Reach, has_work};
+use super::select::Reach;
 use super::sleep::Sleeper;
-use super::tuning::{FAR_SCAN_DEPTH, HANDOVER, SLICE, WAKE_FANOUT};
+use super::tuning::{FAR_SCAN_DEPTH, HANDOVER, SLICE, STAGGER, WAKE_FANOUT};
 use super::{Backoff, Hooks, Priority, Worker, WorkerSlot};
 use crate::sys::alloc;
 use crate::sys::clock::{self, Instant, Stopwatch};
@@ -66,6 +66,8 @@ impl<H: Hooks> Worker<'_, H> {
         self.settle_permit();
         policy.judge_last_steal(backoff.now);
         let (mut is_counted, only_private) = (false, Stopwatch::default());
+        // If all thieves looked at once, they would all queue for the same cache line.
+        let least_pause = STAGGER * (self.pool.num_workers().min(self.pool.settings.cpus).saturating_sub(2) as u32);
         let found = loop {
             if done() {
                 break None;
@@ -84,7 +86,9 @@ impl<H: Hooks> Worker<'_, H> {
                 }
             }
             let may_spin = self.filter.map_or(!self.is_retired(), |_| self.pool.slots().len() > 1);
-            if may_spin && backoff.pause(policy.pause(), || done() || !self.remote().bound.mask().is_empty()) {
+            if may_spin
+                && backoff.pause(policy.pause().max(least_pause), || done() || !self.remote().bound.mask().is_empty())
+            {
                 continue;
             }
             before_sleep();
@@ -150,7 +154,7 @@ impl<H: Hooks> Worker<'_, H> {
             if now.deque.has_only_private() && !in_queue(priority) {
                 unpublished = unpublished.or(Some((victim, priority)));
             } else if is_preferred(priority) || self.filter.is_some() {
-                stolen = self.steal_from(victim, priority, !0, false, &reach).map(|task| (task, victim));
+                stolen = self.steal_from(victim, priority, !0, false, &reach);
                 if stolen.is_some() {
                     break;
                 }
@@ -177,10 +181,9 @@ impl<H: Hooks> Worker<'_, H> {
                 }
                 None => only_private.reset(),
             }
-            stolen = fallback
-                .and_then(|(victim, priority)| Some((self.steal_from(victim, priority, !0, false, &reach)?, victim)));
+            stolen = fallback.and_then(|(victim, priority)| self.steal_from(victim, priority, !0, false, &reach));
         }
-        let Some((task, victim)) = stolen else {
+        let Some(task) = stolen else {
             if has_missed_work || has_seen_work && self.filter.is_some() {
                 policy.throttle();
             } else if !has_seen_work {
@@ -192,17 +195,17 @@ impl<H: Hooks> Worker<'_, H> {
             return None;
         };
         policy.note_steal(backoff.now);
-        // This is the next level of the tree in which the pool wakes.
-        if self.pool.sleep.has_sleepers() && has_work(victim, self.priority(), !0) {
-            self.pool.notify_work(self.priority(), WAKE_FANOUT);
-        }
         Some(task)
     }
 
+    /// If work is left, the last searcher wakes others. This is the next level of the tree in which the pool wakes.
     fn stop_searching(&self) {
         if self.pool.sleep.stop_searching() {
             let has_work = |&priority: &Priority| self.pool.has_stealable_work(priority);
-            Priority::ALL.into_iter().filter(has_work).for_each(|priority| self.pool.notify_work(priority, 1));
+            Priority::ALL
+                .into_iter()
+                .filter(has_work)
+                .for_each(|priority| self.pool.notify_work(priority, WAKE_FANOUT));
         }
     }
 

@@ -73,6 +73,11 @@ impl Sleep {
         self.idle.load(Relaxed) | self.blocked.load(Relaxed) != 0
     }
 
+    #[inline]
+    pub(super) fn has_idle_sleepers(&self) -> bool {
+        self.idle.load(Relaxed) != 0
+    }
+
     /// Called after queueing `tasks` tasks that any of the pool's `workers` may run. True if an idle worker is known
     /// to be on its way to them.
     #[inline]

@@ -19,6 +19,8 @@ pub(super) const SPIN: Duration = Duration::from_micros(40);
 /// About what it costs to move work to another core. A steal must bring in more. It is also how long a worker waits
 /// for another before it does something as costly: suspending a parent, or a process-wide fence.
 pub(crate) const HANDOVER: Duration = Duration::from_micros(2);
+/// What each further worker adds to the pause between a thief's looks: about a third of a cache miss.
+pub(super) const STAGGER: Duration = Duration::from_nanos(32);
 /// A worker whose boundaries are further apart than this keeps no task private, since a lock then costs it under 3%.
 /// Unoptimised code is slower throughout, and its tests should meet both kinds of deque.
 pub(super) const PRIVATE_PACE: Duration =

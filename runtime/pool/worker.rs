@@ -268,8 +268,16 @@ impl<H: Hooks> Worker<'_, H> {
 
     /// Makes all of the deque visible to other workers, and tells them.
     pub(crate) fn publish(&self) {
+        if self.is_waking_others() {
+            self.slot.deque().allow_private(false);
+        }
         let count = self.slot.deque().publish();
         self.pool.notify_work(self.priority(), count);
+    }
+
+    /// Whether sleepers are being woken for this worker's tasks. None should then be private, or they may wake in vain.
+    pub(super) fn is_waking_others(&self) -> bool {
+        self.pool.sleep.has_idle_sleepers() && self.priority() != Priority::Background
     }
 
     /// Tells other workers that a pop has made some of the deque visible.

@@ -83,9 +83,10 @@ mod real {
             self.0.try_lock().unwrap_or_else(|| self.lock_contended())
         }
 
+        /// It looks first, so that those who fail do not take the cache line from the holder.
         #[inline(always)]
         pub(crate) fn try_lock(&self) -> Option<impl DerefMut<Target = T>> {
-            self.0.try_lock()
+            if self.0.is_locked() { None } else { self.0.try_lock() }
         }
 
         #[cold]

@@ -45,6 +45,10 @@ impl Context {
     #[inline(always)]
     pub fn push_on_deque(&self, job: Runnable, is_batchable: bool) {
         if self.0.deque().push(job, is_batchable) {
+            if is_batchable {
+                // Many more may follow without a boundary, so the pace of earlier jobs says nothing.
+                self.0.deque().allow_private(true);
+            }
             self.publish();
         }
     }

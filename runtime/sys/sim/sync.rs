@@ -55,6 +55,11 @@ impl<T> Lock<T> {
 
     #[track_caller]
     pub(crate) fn try_lock(&self) -> Option<impl DerefMut<Target = T>> {
+        if self.is_locked.load(Relaxed) { None } else { self.acquire() }
+    }
+
+    #[track_caller]
+    fn acquire(&self) -> Option<impl DerefMut<Target = T>> {
         let place = Location::caller();
         self.is_locked.compare_exchange(false, true, Acquire, Relaxed).ok().map(|_| Guard(&self.value, self, place))
     }
@@ -63,7 +68,7 @@ impl<T> Lock<T> {
     pub(crate) fn lock(&self) -> impl DerefMut<Target = T> {
         let mut round = 0;
         loop {
-            if let Some(guard) = self.try_lock() {
+            if let Some(guard) = self.acquire() {
                 return guard;
             }
             while self.is_locked.load(Relaxed) {
