@@ -182,6 +182,7 @@ impl<H: Hooks> Worker<'_, H> {
 
     fn tick(&self) -> Option<Turn> {
         let (fairness, current, now) = (&self.local().fairness, self.priority(), Instant::now());
+        let before = self.local().pace.last_tick.get();
         let (elapsed, boundaries) = self.local().pace.tick(now);
         self.remote().last_tick.store(now);
         self.level(current).served.update(|served| served + elapsed);
@@ -196,8 +197,8 @@ impl<H: Hooks> Worker<'_, H> {
         }
         let has_rivals = self.has_queued_work();
         if fairness.had_rivals.replace(has_rivals) != has_rivals {
-            // Work that has just come waits for a whole slice, and yielded tasks for all the others.
-            fairness.slice.reset();
+            // Work that has come since the last tick waits for a whole slice, and yielded tasks for all the others.
+            fairness.slice.restart(before);
             fairness.levels.iter().for_each(|level| level.cursor.set(0));
         }
         let is_aged =
@@ -311,11 +312,12 @@ impl<H: Hooks> Worker<'_, H> {
     }
 
     /// Whether unstarted work may interrupt started work: if the last that did has soon ended, or after a wait that
-    /// grows with the number of stacks that are open.
+    /// grows with the number of stacks that are open, of any priority.
     fn admits(&self, priority: Priority) -> bool {
         let (level, open) = (self.level(priority), self.open_stacks(priority));
         let served = level.served.get();
-        open < level.admitted.get() && served < ADMISSION || served >= ADMISSION * open.saturating_sub(1) as u32
+        let in_all = || Priority::ALL.into_iter().map(|priority| self.open_stacks(priority)).sum::<usize>() as u32;
+        open <= 1 || open < level.admitted.get() && served < ADMISSION || served >= ADMISSION * in_all().saturating_sub(1)
     }
 
     /// `sources`, less those of unstarted work unless [`Self::admits`].
@@ -360,7 +362,7 @@ impl<H: Hooks> Worker<'_, H> {
                 self.level(priority).served.take();
             }
             local.fairness.turn.set(Some(Turn { tasks_left: turn.tasks_left.saturating_sub(1), ..turn }));
-            local.fairness.slice.reset();
+            local.fairness.slice.restart(Instant::now());
             local.pace.tick_within(0);
         }
         self.check_hints(if task.is_some() { turn.outranks } else { Priority::High });

@@ -259,6 +259,23 @@ impl<H: Hooks> Pool<H> {
             })
     }
 
+    /// About how many tasks there are of that kind, counting no further than `enough`.
+    pub(super) fn count_stealable(&self, priority: Priority, enough: usize) -> usize {
+        // A run queue with work is taken to have plenty.
+        let in_queue = |queue: &RunQueue<_>| if queue.mask().lanes(priority) == 0 { 0 } else { enough };
+        let mut count = in_queue(&self.injector);
+        for slot in self.slots() {
+            if count >= enough {
+                break;
+            }
+            count += in_queue(&slot.remote().stealable);
+            if slot.stealer().status().tag() == Some(priority as u8) {
+                count += slot.stealer().public_len().max(1);
+            }
+        }
+        count
+    }
+
     /// Whether there is work that only worker 0 can run.
     pub(crate) fn has_work_for_main_thread(&self) -> bool {
         !self.slots()[0].remote().bound.mask().is_empty()

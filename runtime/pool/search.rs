@@ -200,12 +200,11 @@ impl<H: Hooks> Worker<'_, H> {
 
     /// If work is left, the last searcher wakes others. This is the next level of the tree in which the pool wakes.
     fn stop_searching(&self) {
-        if self.pool.sleep.stop_searching() {
-            let has_work = |&priority: &Priority| self.pool.has_stealable_work(priority);
-            Priority::ALL
-                .into_iter()
-                .filter(has_work)
-                .for_each(|priority| self.pool.notify_work(priority, WAKE_FANOUT));
+        let Some(waking) = self.pool.sleep.stop_searching().filter(|_| self.pool.sleep.has_sleepers()) else { return };
+        for priority in Priority::ALL {
+            if let tasks @ 1.. = self.pool.count_stealable(priority, waking + WAKE_FANOUT) {
+                self.pool.notify_work(priority, tasks.saturating_sub(waking));
+            }
         }
     }
 

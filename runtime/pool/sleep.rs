@@ -128,13 +128,13 @@ impl Sleep {
         self.searching.fetch_add(1, Relaxed);
     }
 
-    /// True if the caller must now look at every queue, and notify if it sees work.
+    /// If the caller must now look at every queue, and notify if it sees work: how many workers are waking already.
     #[must_use]
-    pub(super) fn stop_searching(&self) -> bool {
+    pub(super) fn stop_searching(&self) -> Option<usize> {
         // Acquire and release: the last searcher answers for the ones that stopped before it.
         let before = self.searching.fetch_sub(1, SeqCst);
         fence(SeqCst);
-        before % WAKING - before / WAKING == 1
+        (before % WAKING - before / WAKING == 1).then_some(before / WAKING)
     }
 
     /// Lists a worker as asleep. It must then look at every queue once more before it parks.

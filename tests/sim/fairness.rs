@@ -92,10 +92,10 @@ enum Started {
 }
 
 #[test]
-fn six_endless_coroutines_a_worker_have_all_run_within_2_s() {
+fn ten_more_endless_coroutines_than_workers_have_all_run_within_2_s() {
     let ways = [Started::Spawned, Started::AsSiblings, Started::Scheduled];
     judge_with_seeds(2, ONE_OR_MORE, &pairs(&ways, ENDLESS), |workers, (way, kind)| {
-        let (runtime, load, count) = (pool(workers), Load::new(kind, ms(2)), 6 * workers);
+        let (runtime, load, count) = (pool(workers), Load::new(kind, ms(2)), workers + 10);
         let (start, all) = (sim::now(), (0..count).map(move |_| load.run()));
         match way {
             Started::Spawned => all.for_each(|it| drop(runtime.spawn(it))),
@@ -173,7 +173,11 @@ fn the_turn_of_less_urgent_work_lasts_a_slice_and_not_one_job() {
 fn a_job_spawned_among_long_closures_waits_for_a_few() {
     const CLOSURE: Duration = ms(5);
     #[vgjs::coro]
-    async fn spawner(load: Load, spawned: &Events, started: &'static Events) {
+    async fn spawner(load: Load, others: usize, spawned: &Events, started: &'static Events) {
+        // Jobs that were spawned earlier would rightly go first.
+        while load.started.count() < others {
+            (|| sim::work(CLOSURE)).await;
+        }
         for _ in 0..3 {
             (|| sim::work(CLOSURE)).await;
         }
@@ -184,7 +188,7 @@ fn a_job_spawned_among_long_closures_waits_for_a_few() {
     judge(ONE_OR_MORE, ENDLESS, |workers, kind| {
         let (runtime, load) = (pool(workers), Load::new(kind, CLOSURE));
         let (spawned, started) = (shared::<Events>(), shared::<Events>());
-        let _spawner = runtime.spawn(spawner(load, spawned, started));
+        let _spawner = runtime.spawn(spawner(load, workers - 1, spawned, started));
         let _load = load.spawn(&runtime, workers - 1, Normal);
         let time = spawned.wait(Duration::ZERO, 1, ms(2000)).and_then(|start| started.wait(start, 1, ms(2000)));
         load.stop.set();

@@ -183,6 +183,11 @@ impl<T: Word> Deque<T> {
         }
     }
 
+    pub(crate) fn public_len(&self) -> usize {
+        let public = self.contended.public.lock();
+        public.split - public.top
+    }
+
     /// Whether there seem to be private entries. Only [`Self::force_publish`] can tell for certain.
     pub(crate) fn seems_to_have_private(&self) -> bool {
         self.bottom.load(Relaxed) > self.contended.public.lock().split
