@@ -146,8 +146,12 @@ mod model {
 
         pub(crate) fn load(&self, order: Ordering) -> usize {
             let reader = 1 << (crate::sys::thread::id().get() % 64);
-            if !IS_ADVISORY.with(Cell::get) && self.readers.load(Ordering::Relaxed) & reader == 0 {
-                return self.modelled.load(order);
+            if !IS_ADVISORY.with(Cell::get) {
+                // Always made, so that loom may switch threads between two loads of a protocol.
+                let value = self.modelled.load(order);
+                if self.readers.load(Ordering::Relaxed) & reader == 0 {
+                    return value;
+                }
             }
             self.readers.fetch_or(reader, Ordering::Relaxed);
             self.latest.load(order)

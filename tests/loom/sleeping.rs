@@ -47,7 +47,7 @@ fn two_jobs_from_outside_wake_two_workers() {
 }
 
 #[test]
-fn a_job_on_its_way_from_the_injector_to_a_backlog_is_not_missed() {
+fn a_job_on_its_way_out_of_the_injector_is_not_missed() {
     model(1, || {
         let (runtime, gate) = (seated(2), Gate::default());
         drop(runtime.spawn(gate.opener()));
@@ -87,7 +87,7 @@ fn work_of_another_priority_starts_while_its_maker_keeps_the_worker() {
 }
 
 #[test]
-fn a_strand_on_its_way_to_a_shelf_is_not_missed() {
+fn a_stack_that_is_being_suspended_is_not_missed() {
     model(1, || {
         let (runtime, gate) = (seated(2), Gate::default());
         let interrupt = || (schedule(gate.opener()), spawn(gate.passer().on_thread(0))).1;
@@ -97,7 +97,7 @@ fn a_strand_on_its_way_to_a_shelf_is_not_missed() {
 }
 
 #[test]
-fn a_batch_on_its_way_to_a_thiefs_backlog_is_not_missed() {
+fn a_batch_on_its_way_to_a_thiefs_queue_is_not_missed() {
     model(1, || {
         let (runtime, gate) = (seated_asleep(3), Gate::default());
         runtime.block_on(|| {

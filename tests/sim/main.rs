@@ -15,4 +15,5 @@ mod sharing;
 mod simulator;
 mod steering;
 mod support;
+mod turns;
 mod waking;
