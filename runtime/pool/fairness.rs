@@ -317,7 +317,9 @@ impl<H: Hooks> Worker<'_, H> {
         let (level, open) = (self.level(priority), self.open_stacks(priority));
         let served = level.served.get();
         let in_all = || Priority::ALL.into_iter().map(|priority| self.open_stacks(priority)).sum::<usize>() as u32;
-        open <= 1 || open < level.admitted.get() && served < ADMISSION || served >= ADMISSION * in_all().saturating_sub(1)
+        open <= 1
+            || open < level.admitted.get() && served < ADMISSION
+            || served >= ADMISSION * in_all().saturating_sub(1)
     }
 
     /// `sources`, less those of unstarted work unless [`Self::admits`].
