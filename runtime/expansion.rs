@@ -19,7 +19,7 @@ use crate::{Coro, JoinHandle, LocalCoro, Resume, Runtime, ScopedCoro, Yield};
 
 #[inline(always)]
 pub fn owned<T: Send + 'static>(body: impl Future<Output = T> + Send + 'static) -> Coro<T> {
-    scoped(body).into_future()
+    ScopedCoro::named(body).into_future()
 }
 
 #[inline(always)]
@@ -29,7 +29,7 @@ pub fn scoped<'a, T: Send>(body: impl Future<Output = T> + Send + 'a) -> ScopedC
 
 #[inline(always)]
 pub fn local<'a, T>(body: impl Future<Output = T> + 'a) -> LocalCoro<'a, T> {
-    LocalCoro::future(body, true)
+    LocalCoro::future::<true>(body)
 }
 
 pub struct Pick<T>(pub T);
@@ -52,7 +52,7 @@ impl<'a, T> Pick<ScopedCoro<'a, T>> {
     }
 }
 
-/// A step of a generator. A resume is a boundary by itself, and a yield must not suspend for anything else.
+/// What makes its own boundary, as a handle and a generator's resume do, or must have none, as a generator's yield.
 pub struct Stepped<F>(F);
 
 impl<'a, In, Out> Pick<Resume<'a, In, Out>> {
@@ -77,12 +77,15 @@ impl<F> Stepped<F> {
 }
 
 /// A handle that the body awaits and nothing else, so its job can run inline, and gets the body's priority.
-pub struct Joined<T>(JoinHandle<T>);
+pub struct Joined<T> {
+    handle: JoinHandle<T>,
+    is_past: bool,
+}
 
 impl<T> Pick<JoinHandle<T>> {
     #[inline(always)]
-    pub fn __vgjs_coroutine(self) -> Pick<Joined<T>> {
-        Pick(Joined(self.0))
+    pub fn __vgjs_coroutine(self) -> Stepped<Joined<T>> {
+        Stepped(Joined { handle: self.0, is_past: false })
     }
 }
 
@@ -91,8 +94,13 @@ impl<T> Future for Joined<T> {
 
     #[inline]
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
-        self.0.0.help();
-        Pin::new(&mut self.0).poll(context)
+        if gives_way_once(&mut self.is_past) {
+            // The job may run before this body does again, and blocked workers must know who waits for it.
+            self.handle.0.begin_wait(context.waker());
+            return Poll::Pending;
+        }
+        self.handle.0.help();
+        Pin::new(&mut self.handle).poll(context)
     }
 }
 
@@ -149,7 +157,7 @@ impl<F: IntoFuture, Body> Awaited<'_, (), Body> for Plain<F> {
 
     #[inline(always)]
     fn start(self, _: Token) -> Self::Future {
-        AtBoundary { future: self.0.into_future() }
+        AtBoundary { future: self.0.into_future(), is_past: false }
     }
 }
 
@@ -167,6 +175,7 @@ pin_project_lite::pin_project! {
     pub struct AtBoundary<F> {
         #[pin]
         future: F,
+        is_past: bool,
     }
 }
 
@@ -175,8 +184,15 @@ impl<F: Future> Future for AtBoundary<F> {
 
     #[inline(always)]
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<F::Output> {
-        if current::await_boundary() == Boundary::GiveWay { Poll::Pending } else { self.project().future.poll(context) }
+        let this = self.project();
+        if gives_way_once(this.is_past) { Poll::Pending } else { this.future.poll(context) }
     }
+}
+
+/// The boundary at an await. A body that has given way there gets further in its next turn, however short that is.
+#[inline(always)]
+fn gives_way_once(is_past: &mut bool) -> bool {
+    !std::mem::replace(is_past, true) && current::await_boundary() == Boundary::GiveWay
 }
 
 impl<'a, M, C: Children<M> + 'a> Awaited<'a, M, SendBody> for Forked<C> {

@@ -21,6 +21,7 @@ pub(crate) struct Options {
 
 impl Options {
     /// These options, with those that are not set taken from `outer`.
+    #[inline]
     pub(crate) fn or(self, outer: Self) -> Self {
         Self {
             name: self.name.or(outer.name),
@@ -50,11 +51,13 @@ impl Options {
         Self { thread: Some(here), ..self }
     }
 
+    #[inline]
     pub(crate) fn is_empty(&self) -> bool {
         self.name.is_none() && self.id.is_none() && !self.affect_routing()
     }
 
     /// Whether they affect where or when the job runs.
+    #[inline]
     pub(crate) fn affect_routing(&self) -> bool {
         self.thread.is_some() || self.priority.is_some()
     }
@@ -74,11 +77,13 @@ macro_rules! option_methods {
     };
     () => {
         /// Names this in traces.
+        #[inline(always)]
         pub fn with_name(self, name: &'static str) -> Self {
             self.set(Options { name: Some(name), ..Options::default() })
         }
 
         /// Gives this a number to show in traces.
+        #[inline(always)]
         pub fn with_id(self, id: u64) -> Self {
             self.set(Options { id: Some(id), ..Options::default() })
         }

@@ -8,6 +8,7 @@ use futures_task::{FutureObj, Spawn, SpawnError};
 
 use crate::global_ban::GlobalBan;
 use crate::raw::{self, Owner, Registry, Scope, current, start};
+use crate::start::boxing_large;
 use crate::{BuildError, Builder, Children, GivesNothing, JoinHandle, LocalChildren, WorkerStats};
 
 /// A pool of workers. It has all the methods of a [`Handle`].
@@ -122,13 +123,13 @@ impl Handle {
     /// [`spawn`](crate::spawn) on this runtime.
     #[track_caller]
     pub fn spawn<M, C: Children<M, Output: 'static> + 'static>(&self, children: C) -> JoinHandle<C::Output> {
-        JoinHandle(start::spawn(Some(&self.0), children))
+        JoinHandle(boxing_large!(children: C, start::spawn(Some(&self.0), children)))
     }
 
     /// [`schedule`](crate::schedule) on this runtime.
     #[track_caller]
     pub fn schedule<M: GivesNothing, C: Children<M, Output: 'static> + 'static>(&self, children: C) {
-        start::schedule(Some(&self.0), children);
+        boxing_large!(children: C, start::schedule(Some(&self.0), children));
     }
 
     /// [`terminate`] for this runtime.
@@ -224,7 +225,8 @@ pub fn wait_for_termination() {
     Handle::current().wait_for_termination();
 }
 
-/// Runs the jobs that are waiting for worker 0, and returns how many there were. It never waits.
+/// Runs the jobs that are waiting for worker 0, and returns how many there were. It never waits, and
+/// leaves what is still running after about 50 ms of short jobs to the next call.
 ///
 /// This is for an event loop that somebody else owns; see [`Builder::on_main_work`]. Children that
 /// are not bound go to the other workers, so give such a runtime one worker more than there are cores.

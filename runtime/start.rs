@@ -6,6 +6,20 @@ use crate::raw::{self, start};
 use crate::sys::alloc;
 use crate::{Children, GivesNothing, JoinHandle, LocalChildren};
 
+/// Evaluates `start` with `children`, of type `C`, or with a coroutine that stands for them if they are large. It is a
+/// macro because a call would copy them once more.
+macro_rules! boxing_large {
+    ($children:ident: $C:ident, $start:expr) => {
+        if const { $C::IS_LARGE } {
+            let $children = $crate::ScopedCoro::of_boxed(Box::new($children));
+            $start
+        } else {
+            $start
+        }
+    };
+}
+pub(crate) use boxing_large;
+
 /// Runs `children`, blocks until they have finished, and gives their values. They may borrow.
 ///
 /// On the thread that is worker 0 the outermost call is that worker's work loop. While it, or a body that it
@@ -49,7 +63,7 @@ pub fn block_on<M, C: LocalChildren<M>>(children: C) -> C::Output {
 #[inline(always)]
 #[track_caller]
 pub fn schedule<M: GivesNothing, C: Children<M, Output: 'static> + 'static>(children: C) {
-    start::schedule(None, children);
+    boxing_large!(children: C, start::schedule(None, children));
 }
 
 /// Like [`schedule`], with a handle to the values, which a continuation can read.
@@ -66,7 +80,7 @@ pub fn schedule<M: GivesNothing, C: Children<M, Output: 'static> + 'static>(chil
 /// ```
 #[track_caller]
 pub fn schedule_with_handle<M, C: Children<M, Output: 'static> + 'static>(children: C) -> JoinHandle<C::Output> {
-    JoinHandle(start::schedule_with_handle(children))
+    JoinHandle(boxing_large!(children: C, start::schedule_with_handle(children)))
 }
 
 /// Starts `children` when the running job has finished, in that job's place under its parent.
@@ -94,7 +108,7 @@ pub fn schedule_with_handle<M, C: Children<M, Output: 'static> + 'static>(childr
 #[inline]
 #[track_caller]
 pub fn continuation<M: GivesNothing, C: Children<M, Output: 'static> + 'static>(children: C) {
-    start::continuation(children);
+    boxing_large!(children: C, start::continuation(children));
 }
 
 /// Starts `children` without a parent: nothing waits for them unless it uses the handle.
@@ -111,7 +125,7 @@ pub fn continuation<M: GivesNothing, C: Children<M, Output: 'static> + 'static>(
 #[inline]
 #[track_caller]
 pub fn spawn<M, C: Children<M, Output: 'static> + 'static>(children: C) -> JoinHandle<C::Output> {
-    JoinHandle(start::spawn(None, children))
+    JoinHandle(boxing_large!(children: C, start::spawn(None, children)))
 }
 
 /// Like [`spawn`], but the children run on the calling worker, so they may be local coroutines.

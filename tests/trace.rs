@@ -117,6 +117,23 @@ fn an_id_too_large_for_a_double_keeps_its_digits() {
 }
 
 #[test]
+fn a_coroutine_keeps_the_last_name_and_id_that_it_got_before_recording_began() {
+    #[vgjs::coro]
+    async fn coroutine() {}
+    let turn = Turn::take();
+    let runtime = runtime(1);
+    let children = (
+        coroutine().with_name("first").with_name("plain").with_id(7),
+        coroutine().with_id(1).with_name("wide").with_id(1 << 32),
+        coroutine().with_id(1 << 32).on_thread(0).with_id(8).with_name("bound"),
+        [coroutine().with_name("own"), coroutine().with_id(9)].with_name("group").with_id(10),
+    );
+    let trace = turn.record(|| _ = runtime.block_on(children));
+    let expected = [("plain", 7), ("wide", 1 << 32), ("bound", 8), ("own", 10), ("group", 9)];
+    expected.into_iter().for_each(|(name, id)| assert_eq!(ids(&trace, name), [id], "{name}"));
+}
+
+#[test]
 fn any_name_survives_the_json() {
     const NAMES: [&str; 7] = ["", "\"}],", "back\\slash\\", "new\nline\r\t", "\0\u{1b}\u{7f}", "🎮\u{2028}é", "{0}"];
     let turn = Turn::take();

@@ -28,9 +28,9 @@ impl<'a, F: Future + 'a> LocalBody<'a, IsFuture<F::Output>, F::Output> for F {
     #[inline]
     fn into_local(self) -> LocalCoro<'a, F::Output> {
         if holds_coroutine::<F::Output>() {
-            return LocalCoro::future(Watched { future: self }, false);
+            return LocalCoro::future::<false>(Watched { future: self });
         }
-        LocalCoro::future(self, false)
+        LocalCoro::future::<false>(self)
     }
 }
 

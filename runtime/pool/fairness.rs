@@ -78,6 +78,8 @@ pub(super) struct Fairness {
     was_refused: Cell<bool>,
     /// How many slices have ended. It picks the neighbour, and the part of the stack whose siblings go first.
     slices: Cell<usize>,
+    /// For a loop that has only borrowed its thread: after how many more it stops.
+    pub(super) slices_left: Cell<Option<u32>>,
 }
 
 /// How long other work had waited when a nested loop began.
@@ -212,6 +214,10 @@ impl<H: Hooks> Worker<'_, H> {
         fairness.is_look_due.set(true);
         fairness.was_refused.set(false);
         self.filter.inspect(|filter| _ = filter.waited(now));
+        fairness.slices_left.update(|left| left.map(|left| left.saturating_sub(1)));
+        if fairness.slices_left.get() == Some(0) && self.filter.is_none() {
+            return Some(self.turn(current, Target::Stop));
+        }
         is_aged.then(|| self.aged(now)).flatten().or_else(|| self.next_in_rotation(now))
     }
 
@@ -256,12 +262,14 @@ impl<H: Hooks> Worker<'_, H> {
     }
 
     /// Whether tasks have lain below the floor for long enough: a slice if they are batchable, since nothing is known to
-    /// wait for the ones above, and otherwise half of [`AGING`].
+    /// wait for the ones above, and otherwise half of [`AGING`] for each stack that shares this worker.
     fn are_siblings_due(&self, now: Instant) -> bool {
         let (floor, deque) = (&self.local().fairness.floor, self.slot.deque());
         match (deque.is_batchable_below(floor.get().depth), self.has_bound_tasks()) {
             (Some(true), _) => now - floor.get().since >= SLICE,
-            (Some(false), _) | (None, true) => now - floor.get().since >= AGING / 2,
+            (Some(false), _) | (None, true) => {
+                now - floor.get().since >= AGING / 2 * self.open_stacks(self.priority()) as u32
+            }
             (None, false) => {
                 floor.set(Floor { depth: deque.depth(), since: now });
                 false
@@ -333,6 +341,7 @@ impl<H: Hooks> Worker<'_, H> {
         let (local, now) = (self.local(), self.local().pace.last_tick.get());
         let turn = local.fairness.decided.take()?;
         let (priority, open, reach) = (turn.priority, self.open_stacks(turn.priority), self.reach_at(now));
+        let interrupted = self.priority();
         // Whatever has been requested since the decision is in a queue, and waits at most for the next slice.
         self.remote().preempt_check.swap(local.stack_floor.get(), Acquire);
         let (task, lane) = match turn.target {
@@ -364,7 +373,10 @@ impl<H: Hooks> Worker<'_, H> {
                 self.level(priority).served.take();
             }
             local.fairness.turn.set(Some(Turn { tasks_left: turn.tasks_left.saturating_sub(1), ..turn }));
-            local.fairness.slice.restart(Instant::now());
+            // Otherwise a stream of short urgent tasks would keep the slice of what they interrupt from ever ending.
+            if priority <= interrupted {
+                local.fairness.slice.restart(Instant::now());
+            }
             local.pace.tick_within(0);
         }
         self.check_hints(if task.is_some() { turn.outranks } else { Priority::High });
@@ -409,6 +421,8 @@ impl<H: Hooks> Worker<'_, H> {
             self.share_stack(SuspendedStack { tasks, floor: Floor::default() });
         }
         let task = Self::pop(self.slot, || self.notify_published())?;
+        // The others have waited as long as this one.
+        fairness.floor.set(Floor { depth: deque.depth(), ..floor });
         if self.accepts(&task) {
             return Some(task);
         }

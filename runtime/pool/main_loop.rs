@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 
+use super::tuning::{FRAME_WINDOW, SLICE};
 use super::{Hooks, Lane, Place, Worker};
 
 /// A worker that can run tasks. The pool's user supplies the steps, and the provided methods are the loop.
@@ -33,19 +34,23 @@ pub(crate) trait Runner<H: Hooks>: Sized {
         });
     }
 
-    /// Runs what waits for worker 0, without sleeping, and returns how many tasks it took from the queues.
+    /// Runs what waits for worker 0, without sleeping, and returns how many tasks and stacks that was.
     fn run_queued(&self) -> usize {
-        // What arrives later waits for the next call, so that a yielding task cannot keep this one going.
-        let (budget, taken, done) = (self.worker().pool.queued_for_main_thread(), Cell::new(0), Cell::new(false));
+        // What arrives later waits for the next call, so that a yielding task cannot keep this one going. One that never
+        // suspends is stopped after a frame window's worth of slices.
+        let (waiting, taken, done) = (self.worker().pool.queued_for_main_thread(), Cell::new(0), Cell::new(false));
+        let slices_left = &self.worker().slot.local().fairness.slices_left;
+        slices_left.set(Some(FRAME_WINDOW.div_duration_f32(SLICE) as u32));
         // A sole worker also serves the queues of retired ones.
         let take = || self.worker().take_queued().or_else(|| self.worker().steal_single());
         let begin = || {
-            let task = (taken.get() < budget).then(take).flatten();
+            let task = (taken.get() < waiting && slices_left.get() != Some(0)).then(take).flatten();
             done.set(task.is_none());
             task.inspect(|_| taken.set(taken.get() + 1))
         };
         work(self, begin(), &|| done.get(), &begin);
-        taken.get()
+        slices_left.set(None);
+        waiting
     }
 
     /// Runs the next task of the stack, or else one that is queued. False if there is none.

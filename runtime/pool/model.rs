@@ -32,7 +32,7 @@ impl Protocol {
 
     /// What a searcher does when it has found other work.
     fn stop_searching(&self) {
-        if self.sleep.stop_searching() && self.work.load(Relaxed) != 0 {
+        if self.sleep.stop_searching().is_some() && self.work.load(Relaxed) != 0 {
             self.sleep.notify(1, || 2, self.notice());
         }
     }

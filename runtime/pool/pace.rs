@@ -6,7 +6,7 @@
 use std::cell::Cell;
 use std::time::Duration;
 
-use super::tuning::{FIRST_STRIDE, MAX_STRIDE, STACK_WEIGHT, TICK};
+use super::tuning::{FIRST_STRIDE, MAX_STRIDE, PRIVATE_PACE, PUBLICATIONS, STACK_WEIGHT, TICK};
 use crate::sys::clock::{self, Instant};
 
 #[derive(Default)]
@@ -19,6 +19,8 @@ pub(super) struct Pace {
     /// The budget after the last tick, and its time.
     stride: Cell<i32>,
     pub(super) last_tick: Cell<Instant>,
+    /// How often the deque has been published since some time.
+    publications: Cell<(u32, Instant)>,
 }
 
 impl Pace {
@@ -54,6 +56,19 @@ impl Pace {
     pub(super) fn begin_work(&self) {
         self.budget.set(self.budget.get() + self.withheld.take() - STACK_WEIGHT);
         self.probe();
+    }
+
+    /// True now and then if the deque is published at a pace at which its entries should be private. Blocking joins
+    /// push without ever coming to a tick.
+    pub(super) fn publishes_quickly(&self) -> bool {
+        let (count, since) = self.publications.get();
+        if count < PUBLICATIONS {
+            self.publications.set((count + 1, since));
+            return false;
+        }
+        let now = Instant::now();
+        self.publications.set((1, now));
+        now - since < PRIVATE_PACE * PUBLICATIONS
     }
 
     /// The time since the last tick has not been spent on tasks.

@@ -202,8 +202,9 @@ impl<H: Hooks> Worker<'_, H> {
     fn stop_searching(&self) {
         let Some(waking) = self.pool.sleep.stop_searching().filter(|_| self.pool.sleep.has_sleepers()) else { return };
         for priority in Priority::ALL {
+            // A task may be half of a loop or a vector, and soon become more.
             if let tasks @ 1.. = self.pool.count_stealable(priority, waking + WAKE_FANOUT) {
-                self.pool.notify_work(priority, tasks.saturating_sub(waking));
+                self.pool.notify_work(priority, (2 * tasks).saturating_sub(waking));
             }
         }
     }

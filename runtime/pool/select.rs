@@ -194,9 +194,11 @@ impl<H: Hooks> Worker<'_, H> {
         })
     }
 
-    /// Takes from a queue that is not this worker's. A batch goes into its own, to spare both the lock.
+    /// Takes from a queue that is not this worker's. A batch goes into its own, to spare both the lock. Not so when it
+    /// leaves less urgent work: others that do the same would miss the batch on its way, and go back to that work.
     fn take_some(&self, queue: &RunQueue<H::Task>, priority: Priority, lane: Lane, reach: &Reach) -> Option<H::Task> {
-        if self.filter.is_some() || lane == Lane::Suspended {
+        let is_preempted = self.remote().activity().is_some_and(|own| own < priority);
+        if self.filter.is_some() || lane == Lane::Suspended || is_preempted {
             return self.take_one(queue, priority, lane, false, reach);
         }
         let mut stolen = self.local().stolen.take();

@@ -8,8 +8,8 @@ pub(crate) const SLICE: Duration = Duration::from_micros(250);
 /// A sibling waits half as long.
 pub(super) const AGING: Duration = Duration::from_millis(100);
 /// The time that each open stack, after the first, adds to the wait before a worker opens one more. Jobs of 25 ms are
-/// then open about five at a time, and a dozen endless ones all start within a second.
-pub(super) const ADMISSION: Duration = Duration::from_millis(10);
+/// then open about five at a time, and a dozen endless ones all start within two seconds.
+pub(super) const ADMISSION: Duration = Duration::from_millis(12);
 /// A few frames: how long urgent work limits background work, and how long worker 0 is kept for its caller.
 pub(crate) const FRAME_WINDOW: Duration = Duration::from_millis(50);
 /// How often a busy worker reads the clock, and the most work that a loop takes at a time.
@@ -32,6 +32,8 @@ pub(super) const MAX_STRIDE: i32 = if cfg!(loom) { 8 } else { 256 };
 pub(super) const FIRST_STRIDE: i32 = if cfg!(loom) { MAX_STRIDE } else { 3 };
 /// The boundaries that beginning a stack counts as, so that at most 16 long jobs from the queues go without a tick.
 pub(super) const STACK_WEIGHT: i32 = MAX_STRIDE / 16;
+/// Over how many publications of its deque a worker measures their pace.
+pub(super) const PUBLICATIONS: u32 = 32;
 /// How many sleepers may be waking for each busy worker. Each wake costs the waker microseconds.
 pub(super) const WAKE_FANOUT: usize = 3;
 /// The most tasks that move from one run queue to another at a time, which bounds how long its lock is held.

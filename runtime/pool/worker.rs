@@ -270,6 +270,8 @@ impl<H: Hooks> Worker<'_, H> {
     pub(crate) fn publish(&self) {
         if self.is_waking_others() {
             self.slot.deque().allow_private(false);
+        } else if self.local().pace.publishes_quickly() {
+            self.slot.deque().allow_private(true);
         }
         let count = self.slot.deque().publish();
         self.pool.notify_work(self.priority(), count);

@@ -18,7 +18,7 @@ pub(crate) fn holds_coroutine<T>() -> bool {
     (const { needs_drop::<T>() }) && names_coroutine(type_name::<T>())
 }
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn names_coroutine(name: &str) -> bool {
     let name = first_member(first_member(name));
     name.starts_with("vgjs::raw::spawn::coro::Coro<")
@@ -43,7 +43,10 @@ fn first_member(name: &str) -> &str {
 /// Calls a closure that is a child.
 #[inline(always)]
 pub(crate) fn call<F: FnOnce() -> T, T>(closure: F) -> T {
-    if holds_coroutine::<T>() { Watch::new(type_name::<F>()).over(closure, |_| true) } else { closure() }
+    fn watching<F: FnOnce() -> T, T>(closure: F) -> T {
+        Watch::new(type_name::<F>()).over(closure, |_| true)
+    }
+    if holds_coroutine::<T>() { watching(closure) } else { closure() }
 }
 
 /// Wraps the closure of a loop, whose items share one watch.

@@ -201,3 +201,38 @@ fn recursive_fan_out_keeps_few_coroutines_alive() {
         assert!(most <= 4 * 8 * rt.setup.threads, "{most} coroutines were alive at once");
     });
 }
+
+#[test]
+#[cfg_attr(not(pooled), ignore = "a sanitizer makes frames larger")]
+fn two_thousand_joins_nest_on_a_default_stack() {
+    fn left(depth: usize) -> usize {
+        if depth == 0 { 0 } else { 1 + vgjs::blocking::join(|| left(depth - 1), || ()).0 }
+    }
+    fn right(depth: usize) -> usize {
+        if depth == 0 { 0 } else { 1 + vgjs::blocking::join(|| (), || right(depth - 1)).1 }
+    }
+    ALL.run(|rt| assert_eq!((rt.block_on(|| left(2000)), rt.block_on(|| right(2000))), (2000, 2000)));
+}
+
+#[test]
+#[cfg_attr(not(pooled), ignore = "a sanitizer makes frames larger")]
+fn starting_a_large_future_takes_the_stack_of_three_copies() {
+    const SIZE: usize = 256 << 10;
+    async fn large(ran: Counter) {
+        let buffer = [1_u8; SIZE];
+        yield_now().await;
+        std::hint::black_box(&buffer);
+        ran.add();
+    }
+    let starts: [fn(Counter); 4] = [
+        |ran| _ = spawn(large(ran)),
+        |ran| schedule(large(ran)),
+        |ran| _ = schedule_with_handle(large(ran)),
+        |ran| continuation(large(ran)),
+    ];
+    ONCE.each(move |setup| {
+        let (rt, [ran]) = (setup.builder().stack_size(SIZE * 7 / 2).build().unwrap(), counters());
+        starts.into_iter().for_each(|start| rt.spawn((move || start(ran)).on_thread(setup.last())).wait().unwrap());
+        rt.block_on(ran.reaches(4));
+    });
+}

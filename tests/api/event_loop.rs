@@ -65,6 +65,31 @@ fn run_pending_returns_although_a_job_never_ends() {
 }
 
 #[test]
+fn run_pending_returns_although_a_lone_job_never_suspends() {
+    fn chain(rounds: Counter) {
+        rounds.add();
+        continuation((move || chain(rounds)).on_thread(0));
+    }
+    #[coro]
+    async fn forking(rounds: Counter) {
+        loop {
+            (|| rounds.add()).on_thread(0).await;
+        }
+    }
+    ON_CALLER.run(|rt| {
+        let [links, forks] = counters();
+        for (rounds, endless) in [(links, Coro::new(async move { chain(links) })), (forks, forking(forks))] {
+            let handle = rt.spawn(endless.on_thread(0));
+            assert_eq!(rt.run_pending(), 1);
+            let before = rounds.get();
+            assert!(rt.run_pending() >= 1 && rounds.get() > before);
+            handle.cancel();
+            assert!(handle.wait().is_err());
+        }
+    });
+}
+
+#[test]
 fn on_main_work_is_called_for_every_arrival() {
     #[coro]
     async fn commute(trips: Counter) {

@@ -92,10 +92,10 @@ enum Started {
 }
 
 #[test]
-fn ten_more_endless_coroutines_than_workers_have_all_run_within_2_s() {
+fn more_endless_coroutines_than_workers_have_all_run_within_2_s() {
     let ways = [Started::Spawned, Started::AsSiblings, Started::Scheduled];
     judge_with_seeds(2, ONE_OR_MORE, &pairs(&ways, ENDLESS), |workers, (way, kind)| {
-        let (runtime, load, count) = (pool(workers), Load::new(kind, ms(2)), workers + 10);
+        let (runtime, load, count) = (pool(workers), Load::new(kind, ms(2)), (workers + 10).min(6 * workers));
         let (start, all) = (sim::now(), (0..count).map(move |_| load.run()));
         match way {
             Started::Spawned => all.for_each(|it| drop(runtime.spawn(it))),

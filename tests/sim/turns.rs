@@ -2,7 +2,7 @@
 
 use std::future::ready;
 
-use vgjs::Priority::{Background, Normal};
+use vgjs::Priority::{Background, High, Normal};
 use vgjs::prelude::*;
 use vgjs::{blocking, sim};
 
@@ -124,5 +124,30 @@ fn a_blocked_background_job_does_not_keep_the_only_permit() {
             sim::sleep(ms(1));
         }
         [at_most("the wait", ended.since(start, 1), ms(125))]
+    });
+}
+
+#[test]
+fn a_stream_of_short_urgent_jobs_does_not_use_up_the_turns_of_other_work() {
+    #[vgjs::coro]
+    async fn repeat(step: impl Fn() + Copy + Send + 'static, stop: &Flag) {
+        while !stop.is_set() {
+            step.await;
+        }
+    }
+    judge(&[1, 2], &[Normal, Background], |workers, priority| {
+        let (runtime, load, ran) = (pool(workers), Load::new(Endless::Forks, us(5)), shared::<Events>());
+        let _load = load.spawn(&runtime, workers, Normal);
+        let stream = move || {
+            vgjs::spawn((|| sim::work(us(1))).with_priority(High));
+            load.stop.work(us(50));
+        };
+        drop(runtime.spawn(repeat(stream, load.stop)));
+        sim::sleep(ms(30));
+        let start = sim::now();
+        drop(runtime.spawn((|| ran.note()).with_priority(priority)));
+        let waited = ran.wait(start, 1, ms(300));
+        load.stop.set();
+        [at_most("the wait", waited, ms(125))]
     });
 }

@@ -2,6 +2,8 @@
 
 use std::hint::black_box;
 
+use vgjs::{Coro, Priority};
+
 use crate::measure::{Meter, Sample, Setup};
 use crate::row::{Entry, Row};
 use crate::runtimes::{AsyncExecutor, Bevy, Chili, Executor, ForkJoin, Forte, Micropool, Rayon, Tokio, Vgjs, entries};
@@ -28,7 +30,19 @@ pub fn coroutine_rows() -> Vec<Row> {
         .target(against_async_peers())
         .using_lifo_slot()
         .scaling();
-    vec![row]
+    let named = Row::new("fib/named", "call", calls(SMALL))
+        .entries([
+            Entry::new("vgjs", |setup| Vgjs::run(setup.threads, repeat_with(Meter::new(setup), with_name))),
+            Entry::new("vgjs:id", |setup| Vgjs::run(setup.threads, repeat_with(Meter::new(setup), with_id))),
+            Entry::new("plain", |setup| Vgjs::run(setup.threads, repeat_with(Meter::new(setup), fib))),
+        ])
+        .target(Target::against("vgjs", "plain").floor(1.15).goal(1.0))
+        .target(Target::against("vgjs:id", "plain").floor(1.15).goal(1.0));
+    let alone = |priority| move |setup| Vgjs::run(1, repeat(Meter::new(setup), SMALL).with_priority(priority));
+    let background = Row::new("fib/background", "call", calls(SMALL))
+        .entries([Entry::new("vgjs", alone(Priority::Background)), Entry::new("normal", alone(Priority::Normal))])
+        .target(Target::against("vgjs", "normal").floor(1.5).goal(1.1));
+    vec![row, named, background]
 }
 
 /// In these rows the peers' blocking entries are called `runtime:way`.
@@ -75,6 +89,32 @@ async fn fib(n: u32) -> u64 {
 pub async fn repeat(mut meter: Meter, n: u32) -> Sample {
     while meter.again() {
         assert_eq!(fib(black_box(n)).await, expected(n));
+    }
+    meter.finish()
+}
+
+#[vgjs::coro]
+async fn with_name(n: u32) -> u64 {
+    if n < 2 {
+        return n.into();
+    }
+    let (a, b) = (with_name(n - 1).with_name("left"), with_name(n - 2).with_name("right")).await;
+    a + b
+}
+
+#[vgjs::coro]
+async fn with_id(n: u32) -> u64 {
+    if n < 2 {
+        return n.into();
+    }
+    let (a, b) = (with_id(n - 1).with_id(n.into()), with_id(n - 2).with_id(n.into())).await;
+    a + b
+}
+
+#[vgjs::coro]
+async fn repeat_with(mut meter: Meter, fib: fn(u32) -> Coro<u64>) -> Sample {
+    while meter.again() {
+        assert_eq!(fib(black_box(SMALL)).await, expected(SMALL));
     }
     meter.finish()
 }

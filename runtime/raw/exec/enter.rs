@@ -117,7 +117,7 @@ impl Registry {
         self.shutdown.lifecycle() != Lifecycle::Ended && others.map(|slot| slot.remote().unpark()).count() != 0
     }
 
-    /// Runs the work that waits for worker 0, and returns how many jobs it took from its queues.
+    /// Runs the work that waits for worker 0, and returns how many jobs that was.
     #[track_caller]
     pub(crate) fn run_pending(&self) -> usize {
         assert!(

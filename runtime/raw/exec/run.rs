@@ -3,6 +3,7 @@
 use super::cancel::{self, is_cancelled, is_inline_caller_cancelled};
 use super::context::Context;
 use super::enqueue::note_cause;
+use crate::options::Options;
 use crate::pool::tuning::MAX_SCHEDULED;
 use crate::pool::{Lane, Priority};
 use crate::raw::job::{CancelScope, JobRef, JobView, Runnable, ScheduledCount, Stage, Status, Trailer};
@@ -280,11 +281,11 @@ impl Context {
 
 fn begin_traced(job: JobView<'_>) -> trace::Run {
     let type_name = (job.vtable.type_name)();
+    // SAFETY: the job has started.
+    let Options { name, id, .. } = unsafe { job.raw().options() };
     let Some(trailer) = job.trailer() else {
-        let label = Label { name: None, origin: None, type_name, id: None };
-        return trace::begin(label, Cause::default(), &UserSpan::default());
+        return trace::begin(Label { name, origin: None, type_name, id }, Cause::default(), &UserSpan::default());
     };
-    let options = trailer.options.get();
     let origin = trailer.origin.get().filter(|_| !job.state().is_named());
-    trace::begin(Label { name: options.name, origin, type_name, id: options.id }, trailer.cause.take(), &trailer.span())
+    trace::begin(Label { name, origin, type_name, id }, trailer.cause.take(), &trailer.span())
 }

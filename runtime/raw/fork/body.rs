@@ -18,6 +18,8 @@ use crate::unstarted::Ticket;
 /// A way to run a value of type `B` as a job.
 pub trait Run<B> {
     type Output;
+    /// What follows the body in the job's memory.
+    type Tail;
 
     /// Polls the body. Sets `gone` before it moves or drops the body.
     ///
@@ -30,6 +32,7 @@ pub struct AsClosure;
 
 impl<B: FnOnce() -> T, T> Run<B> for AsClosure {
     type Output = T;
+    type Tail = ();
 
     #[inline(always)]
     unsafe fn poll(job: RawJob, gone: &mut bool) -> Poll<T> {
@@ -39,10 +42,12 @@ impl<B: FnOnce() -> T, T> Run<B> for AsClosure {
     }
 }
 
-pub struct AsFuture;
+/// With a `T` after the body.
+pub struct AsFuture<T = ()>(PhantomData<T>);
 
-impl<B: Future> Run<B> for AsFuture {
+impl<B: Future, T> Run<B> for AsFuture<T> {
     type Output = B::Output;
+    type Tail = T;
 
     #[inline(always)]
     unsafe fn poll(job: RawJob, gone: &mut bool) -> Poll<B::Output> {
@@ -69,11 +74,14 @@ pub union Memory<B, T> {
 #[repr(C)]
 struct WithHeader<T>(Header, T);
 
+#[repr(C)]
+struct WithTail<M, T>(M, T);
+
 /// Jobs whose body is a `B`, run as `R` says.
 pub struct Body<R, B>(PhantomData<(R, B)>);
 
 impl<R: Run<B>, B> Body<R, B> {
-    const LAYOUT: Layout = Layout::new::<Memory<B, R::Output>>();
+    const LAYOUT: Layout = Layout::new::<WithTail<Memory<B, R::Output>, R::Tail>>();
     const CLASS: usize = alloc::class_of(Self::LAYOUT);
     const VTABLE: &'static Vtable = &Vtable {
         poll: Self::poll,
@@ -109,7 +117,7 @@ impl<R: Run<B>, B> Body<R, B> {
     }
 
     /// # Safety
-    /// `memory` is valid for writes, and for as long as the job is used.
+    /// `memory` has the vtable's layout, and is valid for writes, and for as long as the job is used.
     #[inline(always)]
     pub unsafe fn write(memory: NonNull<Memory<B, R::Output>>, body: B, kind: Kind) -> RawJob {
         let job = RawJob(memory.cast());

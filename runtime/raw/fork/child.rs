@@ -5,8 +5,9 @@ use std::mem::ManuallyDrop;
 use std::ops::Deref;
 
 use super::body::{AsClosure, AsFuture, Body};
+use crate::options::Options;
 use crate::raw::exec::{current, scope_under};
-use crate::raw::job::{Header, JobView, Kind, RawJob, Runnable, ScopeRef};
+use crate::raw::job::{Header, JobView, Kind, RawJob, Runnable, ScopeRef, Tail};
 use crate::sys::for_each_tuple;
 use crate::sys::slice::{is_short, map_array, map_vec};
 
@@ -46,7 +47,15 @@ impl<T> Child<T> {
     #[inline(always)]
     #[track_caller]
     pub(in crate::raw) fn future(future: impl Future<Output = T>, kind: Kind, _: EraseToken) -> Self {
+        assert!(!matches!(kind, Kind::Coroutine), "that kind needs a tail");
         Self(Body::<AsFuture, _>::job(future, kind), PhantomData)
+    }
+
+    /// For the body of a `#[coro]` function.
+    #[inline(always)]
+    #[track_caller]
+    pub(in crate::raw) fn coroutine(body: impl Future<Output = T>, _: EraseToken) -> Self {
+        Self(Body::<AsFuture<Tail>, _>::job(body, Kind::Coroutine), PhantomData)
     }
 
     #[inline(always)]
@@ -88,6 +97,16 @@ impl<T> Drop for Child<T> {
 pub struct ChildRef<'a>(pub(in crate::raw) RawJob, PhantomData<&'a Header>);
 
 impl ChildRef<'_> {
+    /// Sets the options that the job has not set itself.
+    ///
+    /// # Safety
+    /// It has not been started, and the caller owns it.
+    #[inline]
+    pub(in crate::raw) unsafe fn inherit(self, outer: Options) {
+        // SAFETY: the caller's promise.
+        unsafe { self.0.set_options(self.0.options().or(outer)) }
+    }
+
     /// Makes the job a child of `parent` that inherits `scope`.
     ///
     /// # Safety

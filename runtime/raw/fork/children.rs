@@ -27,6 +27,10 @@ pub unsafe trait LocalChildren<M>: Sized {
     #[doc(hidden)]
     const IS_CLOSURE: bool = false;
 
+    /// It is one closure or future, for which [`is_large`] holds.
+    #[doc(hidden)]
+    const IS_LARGE: bool = false;
+
     /// Makes a job of each member.
     #[doc(hidden)]
     #[track_caller]
@@ -38,6 +42,13 @@ pub unsafe trait LocalChildren<M>: Sized {
     #[inline]
     fn into_job(self, erase: EraseToken) -> Child<Self::Output> {
         splitter(self.into_parts(erase), erase)
+    }
+
+    /// [`Self::into_job`], leaving a closure or a future in its box.
+    #[doc(hidden)]
+    #[track_caller]
+    fn boxed_into_job(self: Box<Self>, erase: EraseToken) -> Child<Self::Output> {
+        (*self).into_job(erase)
     }
 
     /// Whether any member is bound, local, or has a priority. If none is, they are all `Send`.
@@ -74,6 +85,11 @@ pub trait Children<M>: LocalChildren<M, Output: Send> + Send {}
 
 #[diagnostic::do_not_recommend]
 impl<M, C: LocalChildren<M, Output: Send> + Send> Children<M> for C {}
+
+/// Whether a body is boxed as soon as vgjs gets it. Unoptimised code copies it at each call, and could overflow the stack.
+pub const fn is_large<B>() -> bool {
+    cfg!(debug_assertions) && size_of::<B>() > 16 * 1024
+}
 
 /// One transparent job that awaits `parts`.
 #[inline]

@@ -55,7 +55,7 @@ impl<'a, T: Send> ScopedCoro<'a, T> {
     #[inline(always)]
     pub(crate) fn named(body: impl Future<Output = T> + Send + 'a) -> Self {
         // SAFETY: as above.
-        Self(Child::future(body, Kind::Coroutine, unsafe { EraseToken::new() }), PhantomData)
+        Self(Child::coroutine(body, unsafe { EraseToken::new() }), PhantomData)
     }
 
     #[inline(always)]
@@ -63,6 +63,12 @@ impl<'a, T: Send> ScopedCoro<'a, T> {
     pub(crate) fn of<M>(children: impl Children<M, Output = T> + 'a) -> Self {
         // SAFETY: as above.
         Self(children.into_job(unsafe { EraseToken::new() }), PhantomData)
+    }
+
+    #[track_caller]
+    pub(crate) fn of_boxed<M>(children: Box<impl Children<M, Output = T> + 'a>) -> Self {
+        // SAFETY: as above.
+        Self(children.boxed_into_job(unsafe { EraseToken::new() }), PhantomData)
     }
 }
 
@@ -84,13 +90,14 @@ impl<T> ScopedCoro<'_, T> {
 }
 
 impl<'a, T> LocalCoro<'a, T> {
-    /// With `is_named`, it is the body of a `#[coro(local)]` function.
+    /// With `IS_NAMED`, it is the body of a `#[coro(local)]` function.
     #[inline]
     #[track_caller]
-    pub(crate) fn future(future: impl Future<Output = T> + 'a, is_named: bool) -> Self {
-        let kind = if is_named { Kind::Coroutine } else { Kind::Future };
+    pub(crate) fn future<const IS_NAMED: bool>(future: impl Future<Output = T> + 'a) -> Self {
         // SAFETY: the type keeps the lifetime, and the job is marked as local.
-        Self(Child::future(future, kind, unsafe { EraseToken::new() }).local(), PhantomData, PhantomData)
+        let erase = unsafe { EraseToken::new() };
+        let job = if IS_NAMED { Child::coroutine(future, erase) } else { Child::future(future, Kind::Future, erase) };
+        Self(job.local(), PhantomData, PhantomData)
     }
 
     #[inline]
@@ -113,9 +120,10 @@ macro_rules! coroutines {
     ($($type:ident),+) => {$(
         impl<T> $type<'_, T> {
             /// Sets the options that `options` has.
+            #[inline(always)]
             pub(crate) fn set(self, options: Options) -> Self {
-                let job = self.0.as_ref();
-                job.ensure_trailer().options.update(|old| options.or(old));
+                // SAFETY: a coroutine owns its job, which has not started.
+                unsafe { self.0.as_ref().0.set_options(options) };
                 self
             }
         }
@@ -147,7 +155,8 @@ coroutines!(ScopedCoro, LocalCoro);
 
 #[inline]
 fn inheriting<P: Parts>(parts: P, options: Options) -> P {
-    parts.each(&mut |job| job.ensure_trailer().inherit(options));
+    // SAFETY: they have just been made.
+    parts.each(&mut |job| unsafe { job.inherit(options) });
     parts
 }
 
@@ -156,6 +165,7 @@ fn inheriting<P: Parts>(parts: P, options: Options) -> P {
 unsafe impl<M, C: LocalChildren<M>> LocalChildren<Holds<M>> for Job<C> {
     type Output = C::Output;
     type Parts = C::Parts;
+    const IS_LARGE: bool = C::IS_LARGE;
 
     #[inline]
     fn into_parts(self, erase: EraseToken) -> C::Parts {
@@ -165,6 +175,10 @@ unsafe impl<M, C: LocalChildren<M>> LocalChildren<Holds<M>> for Job<C> {
     #[inline]
     fn into_job(self, erase: EraseToken) -> Child<C::Output> {
         inheriting(self.0.into_job(erase), self.1)
+    }
+
+    fn boxed_into_job(self: Box<Self>, erase: EraseToken) -> Child<C::Output> {
+        inheriting(Box::new(self.0).boxed_into_job(erase), self.1)
     }
 
     #[inline]

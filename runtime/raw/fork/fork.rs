@@ -86,7 +86,8 @@ unsafe fn fork<P: Parts>(context: &Context, parent: JobView<'_>, parts: &P) -> O
 unsafe fn fork_slow(context: &Context, parent: JobView<'_>, jobs: &dyn Jobs) -> i32 {
     let handed_down = parent.trailer().filter(|_| parent.state().is_transparent()).map(|it| it.options.get());
     if let Some(options) = handed_down.filter(|options| !options.is_empty()) {
-        jobs.each(&mut |job| job.ensure_trailer().inherit(options));
+        // SAFETY: the caller's promise.
+        jobs.each(&mut |job| unsafe { job.inherit(options) });
     }
     let count = check_all(jobs, context.registry(), Some(context.index()));
     context.follow_priority_of(parent);

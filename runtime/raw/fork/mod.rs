@@ -16,6 +16,6 @@ mod shapes;
 
 pub use body::{AsClosure, Body, Memory};
 pub use child::{Child, EraseToken, Jobs, Parts};
-pub use children::{AwaitToken, Children, LocalChildren};
+pub use children::{AwaitToken, Children, LocalChildren, is_large};
 pub use coro::{LocalCoro, ScopedCoro};
 pub use fork::{JoinChildren, check_all, fork_checked, has_background, outputs};

@@ -3,7 +3,7 @@
 use std::mem::needs_drop;
 
 use super::child::{Child, EraseToken};
-use super::children::LocalChildren;
+use super::children::{LocalChildren, is_large};
 use super::vec::VecJobs;
 use crate::markers::{Holds, IsClosure};
 use crate::sys::for_each_tuple;
@@ -15,6 +15,7 @@ unsafe impl<F: FnOnce() -> T + Send, T: Send> LocalChildren<IsClosure<T>> for F 
     type Output = T;
     type Parts = Child<T>;
     const IS_CLOSURE: bool = true;
+    const IS_LARGE: bool = is_large::<F>();
 
     #[inline(always)]
     fn into_parts(self, erase: EraseToken) -> Child<T> {
@@ -28,6 +29,10 @@ unsafe impl<F: FnOnce() -> T + Send, T: Send> LocalChildren<IsClosure<T>> for F 
     #[inline(always)]
     fn into_job(self, erase: EraseToken) -> Child<T> {
         self.into_parts(erase)
+    }
+
+    fn boxed_into_job(self: Box<Self>, erase: EraseToken) -> Child<T> {
+        <Box<F> as LocalChildren<IsClosure<T>>>::into_parts(self, erase)
     }
 
     #[inline(always)]

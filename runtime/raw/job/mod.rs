@@ -7,6 +7,7 @@ mod header;
 mod latch;
 mod runnable;
 mod state;
+mod tail;
 mod trailer;
 
 pub(super) use cancel_scope::{CancelScope, IdleJobs, JoinScope, ScopeRef};
@@ -14,4 +15,5 @@ pub(super) use header::{Header, JobRef, JobView, RawJob, Status, Vtable};
 pub(super) use latch::Latch;
 pub(super) use runnable::Runnable;
 pub(super) use state::{Kind, Snapshot};
+pub(super) use tail::Tail;
 pub(super) use trailer::{JobList, ScheduledCount, Stage, Trailer};

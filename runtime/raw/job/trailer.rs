@@ -183,11 +183,6 @@ impl Trailer {
         self.local_to.get().is_some_and(|home| self.has_deferred_drop.get() || home != thread::id())
     }
 
-    /// Sets the options that the job has not set itself.
-    pub fn inherit(&self, options: Options) {
-        self.options.set(self.options.get().or(options));
-    }
-
     /// Keeps the first panic. A later one is dropped, and so reported.
     pub fn set_panic(&self, panic: Box<Panic>) {
         let panic = Box::into_raw(panic);

@@ -5,7 +5,7 @@ use std::mem::{ManuallyDrop, needs_drop};
 use super::handle::RawHandle;
 use crate::markers::IsFuture;
 use crate::options::{Options, option_methods};
-use crate::raw::fork::{Child, EraseToken, LocalChildren, ScopedCoro};
+use crate::raw::fork::{Child, EraseToken, LocalChildren, ScopedCoro, is_large};
 use crate::raw::job::Kind;
 use crate::unstarted::watched::{Watched, holds_coroutine};
 
@@ -54,11 +54,17 @@ impl<T: Send + 'static> Coro<T> {
     }
 
     /// Options reach a coroutine that foreign code has started only as far as a new job around it.
+    #[inline(always)]
     fn set(self, options: Options) -> Self {
-        match self.0 {
-            Progress::Unstarted(job) => Self(Progress::Unstarted(job.set(options))),
-            started => Self::new(Self(started)).set(options),
+        #[cold]
+        fn wrap<T: Send + 'static>(started: Coro<T>) -> ScopedCoro<'static, T> {
+            ScopedCoro::new(started)
         }
+        let job = match self.0 {
+            Progress::Unstarted(job) => job,
+            started => wrap(Self(started)),
+        };
+        Self(Progress::Unstarted(job.set(options)))
     }
 
     option_methods!(on_thread);
@@ -79,6 +85,7 @@ fn job_of<F: Future>(future: &F) -> Option<&Child<F::Output>> {
 unsafe impl<F: Future<Output: Send> + Send> LocalChildren<IsFuture<F::Output>> for F {
     type Output = F::Output;
     type Parts = Child<F::Output>;
+    const IS_LARGE: bool = is_large::<F>();
 
     /// An unstarted `Coro` is a job already. One that foreign code has started is awaited by a new job, as any future is.
     #[inline(always)]
@@ -105,6 +112,10 @@ unsafe impl<F: Future<Output: Send> + Send> LocalChildren<IsFuture<F::Output>> f
     #[inline(always)]
     fn into_job(self, erase: EraseToken) -> Child<F::Output> {
         self.into_parts(erase)
+    }
+
+    fn boxed_into_job(self: Box<Self>, erase: EraseToken) -> Child<F::Output> {
+        Box::into_pin(self).into_parts(erase)
     }
 
     #[inline(always)]

@@ -145,6 +145,13 @@ impl<T> RawHandle<T> {
     /// The result must not have been taken.
     #[inline]
     pub fn poll(&mut self, waker: &Waker) -> Poll<Result<T, Failure>> {
+        self.begin_wait(waker);
+        self.try_take().map_or(Poll::Pending, Poll::Ready)
+    }
+
+    /// Makes the running job, and `waker`, the waiter of this one, unless that has finished.
+    #[inline]
+    pub fn begin_wait(&mut self, waker: &Waker) {
         if !self.is_finished() {
             // A poll with a waker that does nothing is a peek, not a wait.
             let (is_wait, is_first) = (!waker.data().is_null(), !self.has(WAITING));
@@ -162,7 +169,6 @@ impl<T> RawHandle<T> {
                 self.notify_blocked(context);
             });
         }
-        self.try_take().map_or(Poll::Pending, Poll::Ready)
     }
 
     /// Lends the job the running one's priority, and runs it here if it is still queued. Only for a body that has
