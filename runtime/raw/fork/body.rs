@@ -172,16 +172,20 @@ unsafe fn record_making(job: RawJob, origin: &'static Location<'static>) {
     let maker = Context::with_job(|_, maker| {
         maker.trailer().filter(|_| maker.state().is_transparent()).map(|it| (it.origin.get(), it.span()))
     });
-    match catch_unwind(AssertUnwindSafe(|| maker.flatten().unwrap_or_else(|| (Some(origin), UserSpan::current())))) {
-        Ok((origin, span)) => {
-            trailer.origin.set(origin);
-            trailer.span.set(span);
-        }
-        Err(panic) => {
-            // SAFETY: the caller does not get the job.
-            unsafe { job.drop_unstarted() };
-            std::panic::resume_unwind(panic)
-        }
+    let unwinding = DropUnstarted(job);
+    let (origin, span) = maker.flatten().unwrap_or_else(|| (Some(origin), UserSpan::current()));
+    std::mem::forget(unwinding);
+    trailer.origin.set(origin);
+    trailer.span.set(span);
+}
+
+/// Drops a job that its maker will not get, as unwinding would have dropped the body.
+struct DropUnstarted(RawJob);
+
+impl Drop for DropUnstarted {
+    fn drop(&mut self) {
+        // SAFETY: nothing else owns the job.
+        unsafe { self.0.drop_unstarted() }
     }
 }
 
