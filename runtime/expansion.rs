@@ -13,6 +13,7 @@ use std::task::{Context, Poll};
 
 pub use vgjs_macros::body;
 
+use crate::markers::IsFuture;
 pub use crate::raw::AwaitToken as Token;
 use crate::raw::{Boundary, Children, JoinChildren, LocalChildren, current};
 use crate::{Coro, JoinHandle, LocalCoro, Resume, Runtime, ScopedCoro, Yield};
@@ -30,6 +31,13 @@ pub fn scoped<'a, T: Send>(body: impl Future<Output = T> + Send + 'a) -> ScopedC
 #[inline(always)]
 pub fn local<'a, T>(body: impl Future<Output = T> + 'a) -> LocalCoro<'a, T> {
     LocalCoro::future::<true>(body)
+}
+
+/// The body of `job!`, or an `async` block among awaited children.
+#[inline(always)]
+#[track_caller]
+pub fn block<'a, T: Send>(body: impl Future<Output = T> + Send + 'a) -> ScopedCoro<'a, T> {
+    ScopedCoro::of::<IsFuture<T>>(body)
 }
 
 pub struct Pick<T>(pub T);

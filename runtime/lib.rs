@@ -30,8 +30,9 @@
 //! | Call | Waits | May borrow | Gives |
 //! |---|---|---|---|
 //! | `children.await` in a [`#[coro]`](coro), [`#[main]`](main) or [`#[test]`](test) body | suspends | yes | the values |
-//! | [`parallel`], [`join_all`], in any async code | suspends | only in those bodies | the values |
-//! | [`par_for_each`], [`par_map`], [`par_reduce`], [`Graph::run`] | suspends | only in those bodies | the result |
+//! | [`parallel`], [`join_all`], [`join_all_limited`], in any async code | suspends | only in those bodies | the values |
+//! | [`race`], [`try_join`], [`timeout`] | suspends, and cancels the rest | only in those bodies | the first value, or the values or an error |
+//! | [`par_for_each`], [`par_map`], [`par_reduce`], [`par_fold`], [`par_try_for_each`], [`Graph::run`] | suspends | only in those bodies | the result |
 //! | [`block_on`], [`blocking::join`] | blocks, and helps | yes | the values |
 //! | [`blocking::scope`] | blocks, and helps | yes | its closure's value |
 //! | [`schedule`], [`schedule_with_handle`] | no: they become children of the running job | no | nothing, or a [`JoinHandle`] |
@@ -72,6 +73,7 @@ mod children;
 
 pub mod blocking;
 mod builder;
+mod combine;
 mod control;
 mod generator;
 mod graph;
@@ -87,12 +89,13 @@ pub mod __private;
 
 pub use builder::{Builder, WorkerThread};
 pub use children::{JobExt, LocalBody, join_all, local, parallel};
+pub use combine::{Elapsed, RaceChildren, TryChildren, join_all_limited, race, timeout, try_join};
 pub use control::{current_num_threads, current_thread_index, is_cancelled, move_to, move_to_any, yield_now};
 pub use error::{BuildError, MAX_THREADS};
 pub use generator::{Generator, Resume, Yield, Yielder};
 pub use graph::{Graph, NodeId};
 pub use handle::{JoinError, JoinHandle};
-pub use loops::{Items, par_for_each, par_map, par_reduce};
+pub use loops::{Items, par_fold, par_for_each, par_map, par_reduce, par_try_for_each};
 pub use markers::GivesNothing;
 pub use options::Job;
 pub use phase::Phase;
@@ -105,7 +108,7 @@ pub use start::{block_on, continuation, schedule, schedule_with_handle, spawn, s
 #[cfg(sim)]
 #[doc(hidden)]
 pub use sys::sim;
-pub use vgjs_macros::{coro, main, test};
+pub use vgjs_macros::{coro, job, main, test};
 
 /// Compiles and runs the Rust in the README and in `docs/`.
 #[cfg(doctest)]

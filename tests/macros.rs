@@ -9,6 +9,8 @@ mod macros {
     #[forbid(unsafe_code)]
     mod arguments;
     #[forbid(unsafe_code)]
+    mod blocks;
+    #[forbid(unsafe_code)]
     mod bodies;
     #[forbid(unsafe_code)]
     mod entry_points;

@@ -1,19 +1,20 @@
-//! `body!`: makes a coroutine of a block, and lets the block's own awaits take children that borrow.
+//! `body!` and `job!`: each makes a coroutine of a block, and lets the block's own awaits take children that borrow.
 //!
 //! A future that lends data to other threads must never be polled and then leaked. The runtime guarantees that for a
 //! coroutine's body, and so for what the body itself awaits. The unsafe `Token` is this macro's word that a wait stands
 //! there. Anyone can call the macro, so it keeps its word whatever the input:
 //!
 //! - It emits rewritten code only inside the call that hands the block to the runtime.
-//! - It rewrites no await in a nested `async` block, closure or item, whose future the user could leak.
+//! - It rewrites no await in a nested `async` block, closure or item, whose future the user could leak. A block that
+//!   stands among awaited children is the exception, and is handed to the runtime as a body of its own.
 //! - It hands rewritten code to no macro but std's, since any other could move it into one of those.
 //! - It leaves the compiler no other way to read its output: see [`crate::fragments`] and [`crate::edition`].
 
-use proc_macro2::{Group, Ident, TokenStream};
+use proc_macro2::{Group, Ident, TokenStream, TokenTree};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::parse::{ParseStream, Parser};
 use syn::visit_mut::{self, VisitMut};
-use syn::{Attribute, Error, Expr, ExprAwait, Item, Result, Stmt, Type, token};
+use syn::{Attribute, Error, Expr, ExprAsync, ExprAwait, Item, Result, Stmt, Type, token};
 
 use crate::edition::LentSpans;
 use crate::tokens::{self, generated_at};
@@ -57,7 +58,7 @@ pub fn expand(input: TokenStream) -> Result<TokenStream> {
         return Err(Error::new(block.span(), "expected a block"));
     }
 
-    let mut rewriter = Rewriter { kind, nested: false, rewritten: 0, spans: LentSpans::default() };
+    let mut rewriter = Rewriter::new(kind);
     let mut block = block.into_token_stream();
     if tokens::contains_await(block.clone()) {
         let mut parsed = syn::parse2(block)?;
@@ -65,13 +66,29 @@ pub fn expand(input: TokenStream) -> Result<TokenStream> {
         block = parsed.into_token_stream();
     }
     let name = rewriter.spans.lend(constructor.span());
-    let coroutine = quote_spanned!(name=> ::vgjs::__private::#constructor(async move #block));
-    let edition_check = rewriter.spans.into_check();
-    Ok(quote!({
-        use ::vgjs::__private::{NotCoroutine as _, NotFuture as _};
-        #edition_check
-        #coroutine
-    }))
+    Ok(rewriter.finish(quote_spanned!(name=> ::vgjs::__private::#constructor(async move #block))))
+}
+
+pub fn expand_job(input: TokenStream) -> Result<TokenStream> {
+    let (first, _) = tokens::ends(input.clone());
+    let usage =
+        || Error::new(first, "`job!` takes one `async` block: write `job!(async { … })` or `job!(async move { … })`");
+    if !tokens::any(input.clone(), &|token| matches!(token, TokenTree::Ident(word) if word == "async")) {
+        return Err(usage());
+    }
+    let parser = |input: ParseStream| Ok((input.parse::<Expr>()?, input.parse::<Option<token::Comma>>()?));
+    let (mut argument, _) = parser.parse2(input)?;
+    while let Expr::Group(fragment) = argument {
+        argument = *fragment.expr;
+    }
+    match argument {
+        Expr::Async(mut block) if block.attrs.is_empty() => {
+            let mut rewriter = Rewriter::new(Kind::Scoped);
+            let coroutine = rewriter.coroutine_of(&mut block);
+            Ok(rewriter.finish(coroutine))
+        }
+        _ => Err(usage()),
+    }
 }
 
 struct Rewriter {
@@ -84,6 +101,47 @@ struct Rewriter {
 }
 
 impl Rewriter {
+    fn new(kind: Kind) -> Self {
+        Self { kind, nested: false, rewritten: 0, spans: LentSpans::default() }
+    }
+
+    /// The macro's output: `coroutine`, after what its rewritten awaits need.
+    fn finish(self, coroutine: TokenStream) -> TokenStream {
+        let edition_check = self.spans.into_check();
+        quote!({
+            use ::vgjs::__private::{NotCoroutine as _, NotFuture as _};
+            #edition_check
+            #coroutine
+        })
+    }
+
+    /// The call that makes `block` the body of a coroutine, which is `Send` whatever the body around it is.
+    fn coroutine_of(&mut self, block: &mut ExprAsync) -> TokenStream {
+        let outer = std::mem::replace(&mut self.kind, Kind::Scoped);
+        self.visit_block_mut(&mut block.block);
+        self.kind = outer;
+        let (keyword, end) = (self.spans.lend(block.async_token.span), block.block.brace_token.span.close());
+        let argument = quote_spanned!(end=> (#block));
+        quote_spanned!(keyword=> ::vgjs::__private::block #argument)
+    }
+
+    /// Visits what the body awaits. An `async` block that `is_member` of a tuple or array there becomes a coroutine.
+    fn visit_awaited(&mut self, awaited: &mut Expr, is_member: bool) {
+        match awaited {
+            Expr::Async(block) if is_member && block.attrs.is_empty() => {
+                *awaited = Expr::Verbatim(self.coroutine_of(block))
+            }
+            Expr::Tuple(tuple) => tuple.elems.iter_mut().for_each(|member| self.visit_awaited(member, true)),
+            Expr::Array(array) => array.elems.iter_mut().for_each(|member| self.visit_awaited(member, true)),
+            Expr::Paren(inner) => self.visit_awaited(&mut inner.expr, is_member),
+            Expr::Group(fragment) => {
+                self.visit_awaited(&mut fragment.expr, is_member);
+                fragments::close_expression(&mut fragment.expr);
+            }
+            _ => self.visit_expr_mut(awaited),
+        }
+    }
+
     fn enter_nested(&mut self, visit: impl FnOnce(&mut Self)) {
         let outer = std::mem::replace(&mut self.nested, true);
         visit(self);
@@ -129,11 +187,10 @@ impl VisitMut for Rewriter {
                 self.enter_nested(|this| visit_mut::visit_expr_mut(this, expression));
                 fragments::close_async_closure(expression);
             }
+            Expr::Await(awaited) if self.nested => self.visit_expr_mut(&mut awaited.base),
             Expr::Await(awaited) => {
-                self.visit_expr_mut(&mut awaited.base);
-                if !self.nested {
-                    self.rewrite(awaited);
-                }
+                self.visit_awaited(&mut awaited.base, false);
+                self.rewrite(awaited);
             }
             Expr::Macro(call) => {
                 if let Some(rewritten) = self.rewrite_macro(&call.attrs, &call.mac) {

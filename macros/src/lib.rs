@@ -1,5 +1,5 @@
-//! The attributes of [vgjs](https://docs.rs/vgjs). Use them through that crate, as `vgjs::coro`, `vgjs::main` and
-//! `vgjs::test`.
+//! The macros of [vgjs](https://docs.rs/vgjs). Use them through that crate, as `vgjs::coro`, `vgjs::main`, `vgjs::test`
+//! and `vgjs::job!`.
 //!
 //! Expansion takes two steps. An attribute changes the function's signature, and puts its body, untouched, in a call
 //! of the hidden macro `body!`. That macro rewrites the awaits. The compiler expands it after every attribute of the
@@ -76,8 +76,9 @@ use attributes::Entry;
 /// # Where `.await` takes children
 ///
 /// In the body itself, and in the arguments of std's macros (`assert_eq!`, `println!`, `vec!` and the like), where it
-/// is then always std's macro that is called. In a nested `async` block, a closure or any other macro, `.await` is the
-/// ordinary one: await the children in a `let` before it.
+/// is then always std's macro that is called. Also in an `async` block that stands directly in an awaited tuple or
+/// array, which is a [`job!`]. In any other `async` block, a closure or another macro, `.await` is the ordinary one:
+/// put the block in `job!`, or await the children in a `let` before it.
 ///
 /// Attributes that wrap the body, such as `#[tracing::instrument]`, go below this one.
 #[proc_macro_attribute]
@@ -137,6 +138,47 @@ pub fn main(options: TokenStream, item: TokenStream) -> TokenStream {
 #[proc_macro_attribute]
 pub fn test(options: TokenStream, item: TokenStream) -> TokenStream {
     attributes::entry(Entry::Test, options.into(), item.into()).into()
+}
+
+/// Makes a `ScopedCoro` of an `async` block, in which `.await` takes children as in a [`coro`](macro@coro) function.
+///
+/// The block borrows what it uses, or with `async move` owns it. It must be `Send`.
+///
+/// ```
+/// #[vgjs::coro]
+/// async fn double(values: &mut [u32]) {
+///     vgjs::par_for_each(values, |value| *value *= 2).await;
+/// }
+///
+/// let mut values = [1, 2, 3];
+/// let twice = vgjs::job!(async {
+///     double(&mut values).await;
+///     double(&mut values).await;
+///     values.iter().sum::<u32>()
+/// });
+/// assert_eq!(vgjs::block_on(twice), 24);
+/// ```
+///
+/// A block that stands directly in a tuple or array that a vgjs body awaits is one already:
+///
+/// ```
+/// #[vgjs::main]
+/// async fn main() {
+///     let (mut left, mut right) = (vec![2, 1], vec![4, 3]);
+///     let (smallest, ()) = (
+///         async {
+///             (|| left.sort()).await;
+///             left[0]
+///         },
+///         || right.sort(),
+///     )
+///         .await;
+///     assert_eq!((smallest, right), (1, vec![3, 4]));
+/// }
+/// ```
+#[proc_macro]
+pub fn job(input: TokenStream) -> TokenStream {
+    body::expand_job(input.into()).unwrap_or_else(syn::Error::into_compile_error).into()
 }
 
 /// `body!(owned { … })`, `body!(scoped { … })` or `body!(local { … })`: the coroutine that runs the block.

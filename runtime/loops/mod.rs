@@ -1,5 +1,6 @@
 //! Parallel loops over ranges and slices.
 
+mod fold;
 #[allow(
     unreachable_pub,
     missing_debug_implementations,
@@ -10,6 +11,7 @@ mod pace;
 mod reduce;
 mod share;
 
+pub use fold::{par_fold, par_try_for_each};
 pub use items::Items;
 use items::Seal;
 use reduce::{Reduce, group_size};

@@ -102,6 +102,7 @@ where
 
     fn job<'a>(
         &'a self,
+        done: Option<CollectTarget<'s, T>>,
         groups: Chunk<'s, Placed<Groups<'s, V>, T>>,
         pace: &'a mut Pace,
     ) -> ScopedCoro<'a, CollectTarget<'s, T>>
@@ -110,11 +111,15 @@ where
         Placed<Groups<'s, V>, T>: 'a,
     {
         let (groups, sums) = groups.unzip();
+        let sums = match done {
+            Some(done) => done.append(sums),
+            None => sums,
+        };
         groups_in_steps(self, groups, sums, pace).transparent()
     }
 }
 
-/// Gives what [`Kernel::run`] would, with boundaries inside the groups.
+/// Gives what [`Kernel::run_after`] would, with boundaries inside the groups.
 #[crate::coro]
 async fn groups_in_steps<'s, V: RawIter<Item: Send>, T: Send, I, M, C>(
     kernel: &Reduce<'_, I, M, C>,

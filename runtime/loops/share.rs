@@ -30,26 +30,51 @@ pub(super) trait Kernel<'s, V: RawIter<Item: Send>>: Sync + Sized {
     /// Joins the outputs of neighbouring runs of items.
     fn merge(left: Self::Output, right: Self::Output) -> Self::Output;
 
+    /// Runs the chunk that follows the items for which the same worker has the output `done`, if any.
+    #[inline(always)]
+    fn run_after(&self, done: Option<Self::Output>, chunk: Chunk<'s, V>) -> Self::Output {
+        let output = self.run(chunk);
+        match done {
+            Some(done) => Self::merge(done, output),
+            None => output,
+        }
+    }
+
+    /// Whether the items that are left are not wanted.
+    #[inline(always)]
+    fn has_stopped(&self) -> bool {
+        false
+    }
+
     /// How many of the user's items make one of the kernel's.
     #[inline(always)]
     fn group_size(&self) -> usize {
         1
     }
 
-    /// Runs a chunk as a job, which shows in traces, can be cancelled, and lets other work have its turn.
-    fn job<'a>(&'a self, chunk: Chunk<'s, V>, pace: &'a mut Pace) -> ScopedCoro<'a, Self::Output>
+    /// [`Self::run_after`] as a job, which shows in traces, can be cancelled, and lets other work have its turn.
+    fn job<'a>(
+        &'a self,
+        done: Option<Self::Output>,
+        chunk: Chunk<'s, V>,
+        pace: &'a mut Pace,
+    ) -> ScopedCoro<'a, Self::Output>
     where
         's: 'a,
         V: 'a,
     {
         pace.count(chunk.len());
-        items(self, chunk)
+        items(self, done, chunk)
     }
 }
 
 #[crate::coro]
-async fn items<'s, V: RawIter<Item: Send>, K: Kernel<'s, V>>(kernel: &K, chunk: Chunk<'s, V>) -> K::Output {
-    kernel.run(chunk)
+async fn items<'s, V: RawIter<Item: Send>, K: Kernel<'s, V>>(
+    kernel: &K,
+    done: Option<K::Output>,
+    chunk: Chunk<'s, V>,
+) -> K::Output {
+    kernel.run_after(done, chunk)
 }
 
 /// A loop that is running.
@@ -98,15 +123,14 @@ impl<K> Plan<K> {
     where
         K: Kernel<'s, V>,
     {
-        while items.left() != 0 && !self.failed.load(Relaxed) {
+        while items.left() != 0 && !self.failed.load(Relaxed) && !kernel.has_stopped() {
             let groups = pace.step() / kernel.group_size();
             let chunk = items.claim(groups)?;
             if groups == 0 || current::wants_a_job_boundary() {
                 return Some(chunk);
             }
             pace.count(chunk.len() * kernel.group_size());
-            let output = kernel.run(chunk);
-            *done = self.merge(done.take(), Some(output));
+            *done = Some(kernel.run_after(done.take(), chunk));
         }
         None
     }
@@ -169,8 +193,7 @@ async fn work<'s, V: RawIter<Item: Send>, K: Kernel<'s, V>>(
 ) -> Option<K::Output> {
     let (mut done, mut pace, failure) = (None, Pace::new(plan.limit), FailOnDrop(&plan.failed));
     while let Some(chunk) = plan.run_directly(&plan.kernel, items, &mut pace, &mut done) {
-        let output = plan.kernel.job(chunk, &mut pace).await;
-        done = plan.merge(done, Some(output));
+        done = Some(plan.kernel.job(done, chunk, &mut pace).await);
     }
     std::mem::forget(failure);
     done
@@ -185,7 +208,7 @@ async fn help<'s, V: RawIter<Item: Send>, K: Kernel<'s, V>>(
     if is_first {
         plan.hold_back(|| theirs.left());
     }
-    if theirs.left() == 0 || plan.failed.load(Relaxed) {
+    if theirs.left() == 0 || plan.failed.load(Relaxed) || plan.kernel.has_stopped() {
         return None;
     }
     let mine = SplitChunk::new(theirs.steal()?, true);

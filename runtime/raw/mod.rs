@@ -17,7 +17,7 @@ mod spawn;
 pub use block::Scope;
 pub(crate) use block::{block_on, join, scope};
 pub(crate) use exec::{Boundary, Owner, Registry, current};
-pub(crate) use fork::JoinChildren;
 pub use fork::{AwaitToken, Children, LocalChildren, LocalCoro, ScopedCoro};
+pub(crate) use fork::{Canceller, Group, JoinChildren};
 pub use spawn::Coro;
 pub(crate) use spawn::{CancelOnDrop, Failure, Progress, RawHandle, generator, start};

@@ -6,6 +6,9 @@ macro_rules! pass {
     (keyword to $define:ident) => {
         $define!(await);
     };
+    (block_keyword to $define:ident) => {
+        $define!(async);
+    };
     (function to $define:ident) => {
         $define!(read);
     };

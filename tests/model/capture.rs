@@ -63,7 +63,9 @@ impl Capture {
 impl Drop for Capture {
     fn drop(&mut self) {
         let node = &self.node;
-        for step in node.steps.iter().filter(|step| matches!(step, Step::Await(..) | Step::Block(..))) {
+        for step in
+            node.steps.iter().filter(|step| matches!(step, Step::Await(..) | Step::Contest(..) | Step::Block(..)))
+        {
             step.children().iter().for_each(|child| self.ledger().check_finished(child, "a parent's destructor"));
         }
         meddle::call_back(Site::Destructor);

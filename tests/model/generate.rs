@@ -6,7 +6,7 @@ use vgjs::Priority;
 
 use crate::ledger::Record;
 use crate::meddle::Site;
-use crate::program::{Blocking, Fate, Node, Nodes, Program, Shape, Spawn, Step};
+use crate::program::{Blocking, Contest, Fate, Node, Nodes, Program, Shape, Spawn, Step};
 
 /// SplitMix64, so that a seed means the same program everywhere.
 struct Random(u64);
@@ -42,7 +42,7 @@ struct Place {
     is_doomed: bool,
 }
 
-const STEP_KINDS: usize = 21;
+const STEP_KINDS: usize = 22;
 
 struct Maker {
     random: Random,
@@ -152,6 +152,24 @@ impl Maker {
         Spawn { node: self.node(Place { blocks_a_worker, is_doomed, ..place }), local, cancel, then }
     }
 
+    fn contest(&mut self, place: Place) -> Step {
+        let len = self.random.pick(&[1, 2, 2, 3, 5, 20]);
+        let contest = match self.random.below(4) {
+            0 => Contest::Race,
+            1 => Contest::TryJoin(self.random.below(2 * len)),
+            2 => Contest::Timeout(self.random.pick(&[0, 20, 300])),
+            _ => Contest::Limited(1 + self.random.below(4)),
+        };
+        let is_doomed = |index| match contest {
+            Contest::Race => index != len / 2,
+            Contest::TryJoin(failing) => failing < len && index != failing,
+            Contest::Timeout(_) => true,
+            Contest::Limited(_) => false,
+        };
+        let nodes = (0..len).map(|index| self.node(Place { is_doomed: place.is_doomed || is_doomed(index), ..place }));
+        Step::Contest(contest, nodes.collect())
+    }
+
     fn step(&mut self, place: Place, in_closure: bool) -> Option<Step> {
         if self.has_panics && self.random.one_in(25) {
             return Some(Step::Panic);
@@ -181,7 +199,7 @@ impl Maker {
             0 if may_branch => Step::Await(Shape::Tuple, self.nodes(place, 3)),
             11 if may_branch => {
                 let most = self.random.pick(&[3, 6, 24, 90]);
-                Step::Await(self.random.pick(&[Shape::Vector, Shape::Mixed]), self.nodes(place, most))
+                Step::Await(self.random.pick(&[Shape::Vector, Shape::Mixed, Shape::Blocks]), self.nodes(place, most))
             }
             12 => Step::Move(self.thread(place).filter(|_| !self.random.one_in(4))),
             13 => Step::Yield,
@@ -195,6 +213,7 @@ impl Maker {
                 Step::Loops { len, panic_at }
             }
             19 if may_branch => Step::Spawn(self.spawn(place, Fate::Await, true)),
+            21 if may_branch => self.contest(place),
             _ => return None,
         })
     }

@@ -16,7 +16,7 @@ use vgjs::prelude::*;
 use crate::capture::Capture;
 use crate::ledger::{Ledger, Output};
 use crate::meddle::{self, Site};
-use crate::program::{Blocking, Fate, Node, Nodes, Shape, Spawn, Step};
+use crate::program::{Blocking, Contest, Fate, Node, Nodes, Shape, Spawn, Step};
 use crate::run::World;
 use crate::serial::fold;
 use crate::wakers::with_meddling_waker;
@@ -198,6 +198,12 @@ async fn coroutine(capture: Capture, slot: Option<&mut u64>) -> Output {
                         rest.insert(0, first);
                         rest
                     }
+                    (Shape::Blocks, _) => {
+                        let first = rest.remove(0);
+                        let (first, mut rest) = (async { first.await }, async { rest.await }).await;
+                        rest.insert(0, first);
+                        rest
+                    }
                     (Shape::Tuple, 1) => vec![{ rest }.remove(0).await],
                     (Shape::Tuple, 2) => <[_; 2]>::from((rest.remove(0), { rest }.remove(0)).await).into(),
                     (Shape::Tuple, _) => {
@@ -207,6 +213,7 @@ async fn coroutine(capture: Capture, slot: Option<&mut u64>) -> Output {
                 };
                 value = collect(ledger, nodes, outputs, &slots, value);
             }
+            Step::Contest(kind, nodes) => contest(world, *kind, nodes).await,
             Step::Move(target) => {
                 bound_to = *target;
                 match target {
@@ -247,7 +254,15 @@ async fn coroutine(capture: Capture, slot: Option<&mut u64>) -> Output {
                 };
                 let mapped: Vec<_> = par_map(&numbers, make).await.into_iter().map(Output::read).collect();
                 let joined = par_reduce(&mapped, Vec::new, |&number| vec![number], |a, b| [a, b].concat()).await;
-                ledger.check(joined.into_iter().eq(0..*len as u64), || format!("a loop of {} is wrong", node.id));
+                let push = |run: &mut Vec<_>, (_, &number)| run.push(Output::new(ledger.clone(), number, false));
+                let runs = vgjs::par_fold(joined.iter().enumerate(), Vec::new, push).await;
+                let outputs: Vec<_> = runs.into_iter().flatten().collect();
+                let last = vgjs::par_try_for_each((outputs, 0..*len as u64), |(output, index)| {
+                    ledger.check(output.read() == index, || format!("a fold of {} is wrong", node.id));
+                    if index == 40 { Err(Output::new(ledger.clone(), index, false)) } else { Ok(()) }
+                });
+                let is_right = last.await.is_err() == (*len > 40) && joined.into_iter().eq(0..*len as u64);
+                ledger.check(is_right, || format!("a loop of {} is wrong", node.id));
             }
             Step::Spawn(spawn) if spawn.then == Fate::Await => {
                 let handle = start(world, spawn);
@@ -268,6 +283,35 @@ async fn coroutine(capture: Capture, slot: Option<&mut u64>) -> Output {
         capture.check_thread(bound_to);
     }
     capture.finish(value, slot.unwrap_or(&mut 0))
+}
+
+/// Checks that the nodes whose outputs arrive are the right ones, and that all have ended.
+#[coro]
+async fn contest(world: &Arc<World>, kind: Contest, nodes: &Nodes) {
+    let (ledger, mut slots) = (&world.ledger, vec![0; nodes.len()]);
+    let numbered = borrowing(world, nodes, &mut slots).into_iter().enumerate();
+    let numbered = numbered.map(|(index, child)| vgjs::job!(async move { (index, child.await) }));
+    let (outputs, expected) = match kind {
+        Contest::Race => (vec![vgjs::race(Vec::from_iter(numbered)).await], None),
+        Contest::TryJoin(failing) => {
+            let check = move |output: (usize, Output)| if output.0 == failing { Err(output) } else { Ok(output) };
+            let members = Vec::from_iter(numbered.map(|child| vgjs::job!(async move { check(child.await) })));
+            let outputs = vgjs::try_join(members).await.unwrap_or_else(|error| vec![error]);
+            (outputs, Some(if failing < nodes.len() { failing..failing + 1 } else { 0..nodes.len() }))
+        }
+        Contest::Timeout(microseconds) => {
+            let result = vgjs::timeout(Duration::from_micros(microseconds), Vec::from_iter(numbered)).await;
+            result.map_or((Vec::new(), None), |outputs| (outputs, Some(0..nodes.len())))
+        }
+        Contest::Limited(limit) => (vgjs::join_all_limited(limit, numbered).await, Some(0..nodes.len())),
+    };
+    nodes.iter().for_each(|node| ledger.check_finished(node, "a contest"));
+    let is_complete = expected.is_none_or(|indices| outputs.iter().map(|output| output.0).eq(indices));
+    ledger.check(is_complete, || format!("the contest of {} gave the wrong outputs", nodes[0].id));
+    for (index, output) in outputs {
+        let (node, value) = (&nodes[index], output.read());
+        ledger.check(value == node.expected().value && value == slots[index], || format!("{} gave {value}", node.id));
+    }
 }
 
 /// An ordinary future, so the runtime does not see that it awaits a `Coro`.

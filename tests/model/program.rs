@@ -45,6 +45,8 @@ pub enum Step {
     Block(Blocking, Nodes),
     // The rest are for coroutines only.
     Await(Shape, Nodes),
+    /// Awaits the nodes in a way that need not run them all. They add nothing to the job's value.
+    Contest(Contest, Nodes),
     Move(Option<usize>),
     Yield,
     /// Waits for a wake from a thread outside the runtime.
@@ -97,6 +99,19 @@ pub enum Shape {
     Vector,
     /// A vector, and a tuple of the first child and that.
     Mixed,
+    /// The same, each in an `async` block.
+    Blocks,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Contest {
+    Race,
+    /// The node at this index, if there is one, gives an error.
+    TryJoin(usize),
+    /// After so many microseconds.
+    Timeout(u64),
+    /// `join_all_limited`, which takes no more nodes after a panic.
+    Limited(usize),
 }
 
 /// A whole run of a runtime.
@@ -126,7 +141,11 @@ impl Step {
             | Self::ScheduleAndRead(node)
             | Self::Continuation(node)
             | Self::Spawn(Spawn { node, .. }) => std::slice::from_ref(node),
-            Self::Block(_, nodes) | Self::Await(_, nodes) | Self::Poll(nodes) | Self::Generate { nodes, .. } => nodes,
+            Self::Block(_, nodes)
+            | Self::Await(_, nodes)
+            | Self::Contest(_, nodes)
+            | Self::Poll(nodes)
+            | Self::Generate { nodes, .. } => nodes,
             _ => &[],
         }
     }

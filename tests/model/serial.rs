@@ -3,7 +3,7 @@
 use std::ops::{BitAnd, BitOr, Not};
 
 use crate::generate::mix;
-use crate::program::{Fate, Node, Program, Step};
+use crate::program::{Contest, Fate, Node, Program, Step};
 
 /// Whether something happens in no schedule, in some, or in all.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -103,7 +103,7 @@ impl Model {
             let panics = self.step(step, starts & alive, may_be_cancelled);
             pending = pending | alive & panics.later;
             alive = alive & !panics.now;
-            if matches!(step, Step::Await(..) | Step::Loops { .. }) {
+            if matches!(step, Step::Await(..) | Step::Contest(..) | Step::Loops { .. }) {
                 // A scheduled child's panic is raised here if it has come by then.
                 alive = alive & (!pending | Maybe);
             }
@@ -142,6 +142,11 @@ impl Model {
             Step::Panic => Always,
             Step::Loops { panic_at, .. } => When::of(panic_at.is_some()),
             Step::Await(..) => all(may_be_cancelled, false),
+            Step::Contest(Contest::Limited(_), _) => all(may_be_cancelled || self.has_panics, false),
+            Step::Contest(Contest::TryJoin(failing), nodes) if *failing >= nodes.len() => {
+                all(may_be_cancelled || self.has_panics, false)
+            }
+            Step::Contest(..) => all(true, false),
             Step::Block(..) => all(false, false),
             // These two catch their nodes' panics.
             Step::Poll(_) => all(may_be_cancelled, false) & Never,

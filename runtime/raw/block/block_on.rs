@@ -70,7 +70,8 @@ unsafe fn run_blocking(registry: &Registry, outer: ScopeRef<'_>, jobs: &dyn Jobs
             });
         }
         // SAFETY: as above.
-        let outstanding = context.with_running(Some(latch), || unsafe { fork_checked(context, latch, jobs, count) });
+        let outstanding =
+            context.with_running(Some(latch), || unsafe { fork_checked(context, latch, latch.scope(), jobs, count) });
         join_latch(latch, outstanding, |done, register| help(context, None, done, register));
     });
     guard.disarm();

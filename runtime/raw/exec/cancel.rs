@@ -17,12 +17,13 @@ use crate::sys::sync::atomic::Ordering::{Relaxed, SeqCst};
 use crate::sys::sync::atomic::fence;
 use crate::sys::unwind::{Panic, Payload};
 
-/// Once true for a job, it stays so, and is true for its awaiting parent.
+/// Once true for a job, it stays so, and is true for its awaiting parent unless that is outside its group.
 #[inline]
 pub fn is_cancelled(scope: ScopeRef<'_>) -> bool {
     let lifecycle = Registry::of(scope).shutdown.lifecycle();
-    let ends_with_runtime =
-        || scope.cancels_on_terminate() || lifecycle >= Lifecycle::Closed && scope.join_scope().is_some();
+    let ends_with_runtime = || {
+        scope.cancels_on_terminate() || lifecycle >= Lifecycle::Closed && scope.outside_groups().join_scope().is_some()
+    };
     scope.get().is_cancelled() || lifecycle != Lifecycle::Running && ends_with_runtime()
 }
 
@@ -38,7 +39,9 @@ pub(super) fn is_unwanted(mut scope: ScopeRef<'_>) -> bool {
             return true;
         }
         // A cancel passes from a root to the roots directly inside it by itself, so only shields are looked through.
-        match scope.outer().filter(|outer| scope.join_scope().is_none() || outer.join_scope().is_none()) {
+        // From a group that takes a step more, past the root that it is in.
+        let is_passed_down = |outer: &ScopeRef<'_>| scope.join_scope().is_some() && outer.join_scope().is_some();
+        match scope.outer().filter(|outer| scope.get().is_group() || !is_passed_down(outer)) {
             Some(outer) => scope = outer,
             None => break,
         }
@@ -114,9 +117,9 @@ impl Context {
         }
     }
 
-    /// Registers a new root in the root around it, if any, and passes down a cancel that came before.
-    fn register_nested(&self, job: JobView<'_>) {
-        let Some(outer) = job.scope().outer().and_then(ScopeRef::join_scope) else { return };
+    /// Registers a new root in the scope `around` it, if that is a root's, and passes down a cancel that came before.
+    pub(in crate::raw) fn register_nested(&self, job: JobView<'_>, around: Option<ScopeRef<'_>>) {
+        let Some(outer) = around.and_then(ScopeRef::join_scope) else { return };
         self.register_in(outer, Some(job));
         if outer.scope.is_cancelled() {
             job.scope().get().set_cancelled();
@@ -147,21 +150,26 @@ impl Context {
 
     /// Takes a finishing job, which is registered, off its list.
     pub(super) fn unregister(&self, job: JobView<'_>) {
-        let state = job.state();
-        let around = if state.is_root() { job.scope().outer() } else { Some(job.scope()) };
-        // SAFETY: these are the lists that the functions above choose.
-        unsafe {
-            match around.and_then(ScopeRef::join_scope) {
-                Some(root) => root.state.lock().rare.get_or_insert_default().members.remove(job.raw()),
-                None => {
-                    self.registry().pool.slots()[state.list_index()].remote().hooks.idle_jobs.lock().remove(job.raw())
-                }
-            }
-        }
+        let around = if job.state().is_root() { job.scope().outer() } else { Some(job.scope()) };
+        // SAFETY: that is the scope that it was registered from.
+        unsafe { Registry::unregister(job, around) }
     }
 }
 
 impl Registry {
+    /// # Safety
+    /// The job is registered, and `around` is the scope that it is in or, for a root, that it began in.
+    pub(in crate::raw) unsafe fn unregister(job: JobView<'_>, around: Option<ScopeRef<'_>>) {
+        let worker = || &Self::of(job.scope()).pool.slots()[job.state().list_index()];
+        // SAFETY: these are the lists that the functions above choose.
+        unsafe {
+            match around.and_then(ScopeRef::join_scope) {
+                Some(root) => root.state.lock().rare.get_or_insert_default().members.remove(job.raw()),
+                None => worker().remote().hooks.idle_jobs.lock().remove(job.raw()),
+            }
+        }
+    }
+
     /// Queues a scheduled job. `context` is the caller's, if that is a worker of this runtime.
     ///
     /// # Safety
@@ -182,7 +190,7 @@ impl Registry {
         });
         if let Some(context) = context.filter(|_| job.view().state().is_root()) {
             // This makes the job known to other threads, so all else comes first.
-            context.register_nested(job.view());
+            context.register_nested(job.view(), job.view().scope().outer());
         }
         match context {
             Some(it) if it.accepts_pushes_of(job.view().scope()) && job.view().bound_to().is_none() => {

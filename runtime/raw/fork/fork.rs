@@ -14,7 +14,7 @@ use std::task::{self, Poll, ready};
 use super::child::{ChildRef, Jobs, Parts};
 use crate::pool::{Lane, Place, Priority};
 use crate::raw::exec::{Boundary, Context, Registry, current_cause};
-use crate::raw::job::{JobList, JobView, RawJob, Runnable, Status, Trailer};
+use crate::raw::job::{JobList, JobView, RawJob, Runnable, ScopeRef, Status, Trailer};
 use crate::sys::deque::Vacancies;
 use crate::sys::unwind::{AbortOnUnwind, Panic, PanicSink};
 
@@ -84,6 +84,13 @@ unsafe fn fork<P: Parts>(context: &Context, parent: JobView<'_>, parts: &P) -> O
 #[cold]
 #[inline(never)]
 unsafe fn fork_slow(context: &Context, parent: JobView<'_>, jobs: &dyn Jobs) -> i32 {
+    // SAFETY: the caller's promise.
+    unsafe { fork_into(context, parent, parent.scope(), jobs) }
+}
+
+/// [`fork_slow`] into `scope`, which is as for [`fork_checked`].
+#[inline(never)]
+unsafe fn fork_into(context: &Context, parent: JobView<'_>, scope: ScopeRef<'_>, jobs: &dyn Jobs) -> i32 {
     let handed_down = parent.trailer().filter(|_| parent.state().is_transparent()).map(|it| it.options.get());
     if let Some(options) = handed_down.filter(|options| !options.is_empty()) {
         // SAFETY: the caller's promise.
@@ -92,16 +99,22 @@ unsafe fn fork_slow(context: &Context, parent: JobView<'_>, jobs: &dyn Jobs) -> 
     let count = check_all(jobs, context.registry(), Some(context.index()));
     context.follow_priority_of(parent);
     // SAFETY: the caller's promise.
-    unsafe { fork_checked(context, parent, jobs, count) }
+    unsafe { fork_checked(context, parent, scope, jobs, count) }
 }
 
 /// Starts `count` children that have passed [`check_all`], and returns how many are outstanding. Never unwinds.
 ///
 /// # Safety
-/// As for [`fork`].
-pub unsafe fn fork_checked(context: &Context, parent: JobView<'_>, jobs: &dyn Jobs, mut count: i32) -> i32 {
+/// As for [`fork`]. `scope` is the parent's, or a group directly inside that, which outlasts the children.
+pub unsafe fn fork_checked(
+    context: &Context,
+    parent: JobView<'_>,
+    scope: ScopeRef<'_>,
+    jobs: &dyn Jobs,
+    mut count: i32,
+) -> i32 {
     let (guard, cause) = (AbortOnUnwind, current_cause());
-    let scope = parent.scope().with_priority(parent.scope().priority());
+    let scope = scope.with_tags_of(parent.scope()).with_priority(parent.scope().priority());
     let (mut first, bound, elsewhere) = (None, JobList::default(), JobList::default());
     // SAFETY: the caller's promise. A job in a list has given up its `Runnable`, and gets it back with its parent.
     let pop = unsafe {
@@ -236,6 +249,25 @@ impl<P: Parts, S> JoinChildren<'_, P, S> {
         self.progress = Progress::Taken;
         // SAFETY: `progress` keeps this from happening twice.
         unsafe { ManuallyDrop::take(&mut self.parts) }
+    }
+
+    /// Polls with the children in `scope`. Gives `None` if one was cancelled, which this job need not be.
+    ///
+    /// # Safety
+    /// The caller is the body of the running job, and returns a `Pending`. `scope` is as for [`fork_checked`].
+    pub(super) unsafe fn poll_in(&mut self, scope: ScopeRef<'_>) -> Poll<Option<P::Output>> {
+        // SAFETY: the caller's promise.
+        let (context, parent) = unsafe { Context::in_job().unwrap_unchecked() };
+        let is_unstarted = self.progress == Progress::Unstarted;
+        // SAFETY: as in `poll`.
+        let outstanding = if is_unstarted { unsafe { fork_into(context, parent, scope, &*self.parts) } } else { 0 };
+        match self.join(context, parent, outstanding) {
+            Poll::Pending if self.progress == Progress::Taken => {
+                context.local().joining.set(None);
+                Poll::Ready(None)
+            }
+            poll => poll.map(Some),
+        }
     }
 
     #[cold]

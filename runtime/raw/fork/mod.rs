@@ -14,8 +14,11 @@ mod vec;
 mod coro;
 mod shapes;
 
+mod group;
+
 pub use body::{AsClosure, Body, Memory};
 pub use child::{Child, EraseToken, Jobs, Parts};
 pub use children::{AwaitToken, Children, LocalChildren, is_large};
 pub use coro::{LocalCoro, ScopedCoro};
 pub use fork::{JoinChildren, check_all, fork_checked, has_background, outputs};
+pub(crate) use group::{Canceller, Group};

@@ -1,7 +1,7 @@
 //! Scopes: the trees of jobs that are cancelled together, and that a blocked thread waits for.
 //!
 //! Each job points to the innermost scope that it is in. A scope begins at a *root*, which is a job that has a handle;
-//! at a blocking call, as a *shield* that is never cancelled; or at the runtime itself.
+//! at a *group*, whose root is a stand-in; at a blocking call, as a *shield* that is never cancelled; or at the runtime itself.
 
 use std::marker::PhantomData;
 use std::ptr::{self, NonNull};
@@ -18,9 +18,10 @@ const PRIORITY: usize = 3;
 /// The job or an ancestor was scheduled or spawned, so `terminate` cancels it.
 const CANCEL_ON_TERMINATE: usize = 4;
 const TAGS: usize = PRIORITY | CANCEL_ON_TERMINATE;
-/// The values that the tags can have. No priority is numbered 3, which leaves that place of `flags` to [`IS_ROOT`].
+/// The values that the tags can have. No priority is numbered 3, which leaves two places of `flags` for the kind of scope.
 const TAG_VALUES: [usize; 6] = [0, 1, 2, 4, 5, 6];
 const IS_ROOT: usize = 3;
+const IS_GROUP: usize = 7;
 
 // The bits of a flag.
 const CANCELLED: u8 = 1;
@@ -75,7 +76,17 @@ impl CancelScope {
         Self::new(false, Link { outer: unsafe { outer.erase() } }, registry)
     }
 
-    /// Whether a handle has cancelled it. It may also be cancelled with its runtime.
+    /// For the scope of a root that no other thread knows yet.
+    pub fn init_group(&self) {
+        self.flags[IS_GROUP].store(1, Relaxed);
+    }
+
+    #[inline]
+    pub fn is_group(&self) -> bool {
+        self.flags[IS_GROUP].load(Relaxed) != 0
+    }
+
+    /// Whether a handle or its group has cancelled it. It may also be cancelled with its runtime.
     #[inline]
     pub fn is_cancelled(&self) -> bool {
         #[cfg(loom)]
@@ -194,7 +205,7 @@ impl<'a> ScopeRef<'a> {
         (self.get().flags[IS_ROOT].load(Relaxed) != 0).then(|| unsafe { &*self.as_ptr().cast() })
     }
 
-    /// The scope around this one.
+    /// The scope around this one. For a group, the nearest that is not a group, so that depth costs nothing.
     pub fn outer(self) -> Option<Self> {
         // SAFETY: the link is of the scope's kind, and a root is unfinished while a job in its scope is.
         unsafe {
@@ -203,6 +214,12 @@ impl<'a> ScopeRef<'a> {
                 None => Some(self.get().link.outer).filter(|outer| !outer.as_ptr().is_null()),
             }
         }
+    }
+
+    /// This scope, or the one around it if it is a group.
+    #[inline]
+    pub fn outside_groups(self) -> Self {
+        if self.get().is_group() { self.outer().unwrap_or(self) } else { self }
     }
 
     /// A shield, with the priority of the job that blocks.

@@ -2,6 +2,7 @@
 
 mod chunk;
 mod collect;
+mod enumerate;
 mod map;
 #[cfg(all(test, loom))]
 mod model;
@@ -12,5 +13,5 @@ mod split;
 pub(crate) use chunk::{Chunk, Groups, Moving, Placed};
 pub(crate) use collect::CollectTarget;
 pub(crate) use map::{Members, is_short, map_array, map_array_inline, map_vec, rebuilt};
-pub(crate) use producer::{Producer, RawIter};
+pub(crate) use producer::{Integer, Integers, Producer, RawIter};
 pub(crate) use split::SplitChunk;

@@ -4,7 +4,6 @@
 
 use std::marker::PhantomData;
 use std::mem;
-use std::ops::Range;
 use std::ptr::NonNull;
 
 use crate::sys::for_each_tuple;
@@ -48,19 +47,42 @@ impl<T, I> Clone for Start<T, I> {
 
 impl<T, I> Copy for Start<T, I> {}
 
-impl RawIter for usize {
-    type Item = usize;
-
-    #[inline(always)]
-    unsafe fn first(self) -> usize {
-        self
-    }
-
-    #[inline(always)]
-    unsafe fn skip(self, count: usize) -> usize {
-        self + count
-    }
+/// A primitive integer. As the start of a run, its items are itself and those that follow.
+pub trait Integer: RawIter<Item = Self> + Ord + Send {
+    /// How far `end`, which is not less, is from it, if that fits.
+    fn distance_to(self, end: Self) -> Option<usize>;
 }
+
+macro_rules! integers {
+    ($($type:ty),+) => {$(
+        impl RawIter for $type {
+            type Item = Self;
+
+            #[inline(always)]
+            unsafe fn first(self) -> Self {
+                self
+            }
+
+            /// It wraps only past the last item of a range that includes the type's maximum.
+            #[inline(always)]
+            unsafe fn skip(self, count: usize) -> Self {
+                self.wrapping_add(count as Self)
+            }
+        }
+
+        impl Integer for $type {
+            #[inline]
+            fn distance_to(self, end: Self) -> Option<usize> {
+                end.abs_diff(self).try_into().ok()
+            }
+        }
+    )+};
+}
+
+integers!(u8, u16, u32, u64, u128, usize, i8, i16, i32, i64, i128, isize);
+
+/// Consecutive integers: the first, and how many there are.
+pub struct Integers<T>(pub(crate) T, pub(crate) usize);
 
 macro_rules! array_views {
     ($([$($generics:tt)*] $how:ty => $item:ty, |$first:ident| $make:expr;)+) => {$(
@@ -90,17 +112,17 @@ array_views! {
 }
 
 // SAFETY: the number is that of the items.
-unsafe impl Producer for Range<usize> {
-    type Iter = usize;
+unsafe impl<T: Integer> Producer for Integers<T> {
+    type Iter = T;
 
     #[inline]
     fn len(&self) -> usize {
-        self.size_hint().0
+        self.1
     }
 
     #[inline]
-    fn release(&mut self) -> (usize, usize) {
-        (self.start, Producer::len(self))
+    fn release(&mut self) -> (T, usize) {
+        (self.0, self.1)
     }
 }
 

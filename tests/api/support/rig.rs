@@ -81,6 +81,8 @@ pub struct Setups(pub &'static [usize], pub &'static [bool]);
 
 pub const ALL: Setups = Setups(&[1, 2, 8], &[false, true]);
 pub const PARALLEL: Setups = Setups(&[2, 8], &[false, true]);
+pub const WIDE: Setups = Setups(&[1, 2, 3, 8, 32], &[false, true]);
+pub const WIDE_PARALLEL: Setups = Setups(&[2, 3, 8, 32], &[false, true]);
 pub const SOLE: Setups = Setups(&[1], &[false, true]);
 pub const ON_CALLER: Setups = Setups(&[1, 2, 8], &[true]);
 pub const OFF_CALLER: Setups = Setups(&[1, 2, 8], &[false]);
