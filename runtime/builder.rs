@@ -77,6 +77,9 @@ impl Builder {
     }
 
     /// The stack size of the threads that the runtime starts, in bytes. The default is std's.
+    ///
+    /// With [`use_current_thread`](Self::use_current_thread), worker 0 keeps the stack that it has, and a line on
+    /// stderr says what to do if that is smaller. On Windows a main thread's is 1 MB, unless the linker is told otherwise.
     pub fn stack_size(mut self, bytes: usize) -> Self {
         self.0.stack_size = Some(bytes);
         self
@@ -91,7 +94,8 @@ impl Builder {
     /// Pins each worker to one of the cores that the building thread may use. Off by default.
     ///
     /// With [`use_current_thread`](Self::use_current_thread) this pins the building thread for good,
-    /// and on Linux the threads that it starts later inherit that.
+    /// and on Linux the threads that it starts later inherit that, except for other runtimes' workers.
+    /// Where threads cannot be pinned, as on Apple's systems, a line on stderr says so.
     pub fn core_affinity(mut self, pin: bool) -> Self {
         self.0.core_affinity = pin;
         self
@@ -208,7 +212,7 @@ impl WorkerThread {
 
     /// Makes the calling thread this worker, until the runtime has ended.
     pub fn run(self) {
-        self.runtime.0.run_worker(self.index);
+        self.runtime.registry().run_worker(self.index);
     }
 }
 

@@ -30,6 +30,8 @@ pub struct Runtime {
 
 /// A way to use a [`Runtime`] from any thread. It does not keep the runtime from ending: after that,
 /// what it spawns or schedules is cancelled, and `block_on` panics.
+///
+/// Its methods panic in the child of a `fork()`, and in a `cdylib` that has its own copy of vgjs.
 #[derive(Clone)]
 pub struct Handle(pub(crate) Arc<Registry>);
 
@@ -87,26 +89,34 @@ impl Handle {
         Self(current::with_runtime(Registry::arc))
     }
 
-    fn registry(&self) -> &Registry {
+    #[inline]
+    #[track_caller]
+    pub(crate) fn registry(&self) -> &Registry {
+        self.0.origin.check();
+        &self.0
+    }
+
+    /// For reading what is valid wherever the handle is.
+    fn unchecked(&self) -> &Registry {
         &self.0
     }
 
     /// [`block_on`](crate::block_on) on this runtime.
     #[track_caller]
     pub fn block_on<M, C: LocalChildren<M>>(&self, children: C) -> C::Output {
-        raw::block_on(Some(&self.0), children, true)
+        raw::block_on(Some(self.registry()), children, true)
     }
 
     /// [`blocking::scope`](crate::blocking::scope) on this runtime.
     #[track_caller]
     pub fn scope<'env, R>(&self, body: impl for<'scope> FnOnce(&'scope Scope<'scope, 'env>) -> R) -> R {
-        raw::scope(Some(&self.0), body)
+        raw::scope(Some(self.registry()), body)
     }
 
     /// How many workers this runtime has. Retired ones do not count.
     #[inline]
     pub fn num_threads(&self) -> usize {
-        self.0.num_threads()
+        self.registry().num_threads()
     }
 
     /// The calling thread's index, if it is a worker of this runtime.
@@ -117,51 +127,51 @@ impl Handle {
     /// ```
     #[inline]
     pub fn current_thread_index(&self) -> Option<usize> {
-        self.0.index_of_caller()
+        self.registry().index_of_caller()
     }
 
     /// [`spawn`](crate::spawn) on this runtime.
     #[track_caller]
     pub fn spawn<M, C: Children<M, Output: 'static> + 'static>(&self, children: C) -> JoinHandle<C::Output> {
-        JoinHandle(boxing_large!(children: C, start::spawn(Some(&self.0), children)))
+        JoinHandle(boxing_large!(children: C, start::spawn(Some(self.registry()), children)))
     }
 
     /// [`schedule`](crate::schedule) on this runtime.
     #[track_caller]
     pub fn schedule<M: GivesNothing, C: Children<M, Output: 'static> + 'static>(&self, children: C) {
-        boxing_large!(children: C, start::schedule(Some(&self.0), children));
+        boxing_large!(children: C, start::schedule(Some(self.registry()), children));
     }
 
     /// [`terminate`] for this runtime.
     pub fn terminate(&self) {
-        self.0.terminate();
+        self.registry().terminate();
     }
 
     /// [`is_terminated`] for this runtime.
     pub fn is_terminated(&self) -> bool {
-        self.0.is_terminated()
+        self.registry().is_terminated()
     }
 
     /// [`wait_for_termination`] for this runtime.
     #[track_caller]
     pub fn wait_for_termination(&self) {
-        self.0.wait_for_termination();
+        self.registry().wait_for_termination();
     }
 
     /// [`run_pending`] for this runtime.
     #[track_caller]
     pub fn run_pending(&self) -> usize {
-        self.0.run_pending()
+        self.registry().run_pending()
     }
 
     /// [`set_num_threads`] for this runtime.
     pub fn set_num_threads(&self, count: usize) -> Result<(), BuildError> {
-        self.0.set_num_threads(count)
+        self.registry().set_num_threads(count)
     }
 
     /// [`stats`] for this runtime.
     pub fn stats(&self) -> Stats {
-        Stats::of(&self.0)
+        Stats::of(self.registry())
     }
 }
 
@@ -180,8 +190,8 @@ macro_rules! runtime_traits {
         impl fmt::Debug for $type {
             fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
                 f.debug_struct(stringify!($type))
-                    .field("num_threads", &Handle::registry(self).num_threads())
-                    .field("terminated", &self.is_terminated())
+                    .field("num_threads", &Handle::unchecked(self).num_threads())
+                    .field("terminated", &Handle::unchecked(self).is_terminated())
                     .finish_non_exhaustive()
             }
         }

@@ -1,11 +1,10 @@
 //! A runtime's threads: how many there are, starting and joining them, and waking those that wait for it to end.
 
-use std::io;
+use std::io::{self, Write};
 
 use crate::config::Config;
 use crate::error::{BuildError, MAX_THREADS};
 use crate::pool::{Hooks, Pool, Settings};
-use crate::sys::cpus;
 use crate::sys::fence::AsymmetricFence;
 use crate::sys::park::Unparker;
 use crate::sys::sync::atomic::Ordering::{Relaxed, SeqCst};
@@ -13,6 +12,7 @@ use crate::sys::sync::atomic::{AtomicUsize, fence};
 use crate::sys::sync::{self, Lock, Mutex};
 use crate::sys::thread::{self, JoinHandle, ThreadId};
 use crate::sys::unwind::Payload;
+use crate::sys::{cpus, exit};
 
 /// A browser's WebAssembly cannot start threads.
 const HAS_THREADS: bool = cfg!(not(all(target_family = "wasm", target_os = "unknown")));
@@ -39,6 +39,7 @@ impl Threads {
         let (cpus, cores) = cpus::available(config.core_affinity);
         let count = config.worker_count(cpus)?;
         let main = (config.use_current_thread || !HAS_THREADS).then(thread::id);
+        config.stack_size.filter(|_| config.use_current_thread).into_iter().for_each(report_small_stack);
         let settings = Settings {
             max_workers: MAX_THREADS,
             cpus,
@@ -106,7 +107,37 @@ impl Threads {
 }
 
 fn spawn(config: &Config, name: String, work: impl FnOnce() + Send + 'static) -> io::Result<JoinHandle<()>> {
-    config.stack_size.into_iter().fold(thread::Builder::new().name(name), thread::Builder::stack_size).spawn(work)
+    if exit::holds_loader_lock() {
+        return Err(io::Error::other(
+            "Windows lets none run during `DllMain` or the destructor of a thread-local: start the runtime outside those",
+        ));
+    }
+    let (builder, unpin) = (thread::Builder::new().name(name), cpus::unpin_child());
+    config.stack_size.into_iter().fold(builder, thread::Builder::stack_size).spawn(|| {
+        unpin();
+        work();
+    })
+}
+
+/// Says so if the calling thread, which is to be worker 0, has a smaller stack than the others. No stack can grow.
+fn report_small_stack(wanted: usize) {
+    const REMEDY: &str = if cfg!(all(windows, target_env = "msvc")) {
+        "link with `-C link-arg=/STACK:BYTES`"
+    } else if cfg!(windows) {
+        "link with `-C link-arg=-Wl,--stack,BYTES`"
+    } else if cfg!(target_vendor = "apple") {
+        "link with `-C link-arg=-Wl,-stack_size,0xBYTES`"
+    } else {
+        "raise `ulimit -s`"
+    };
+    // Systems leave guard pages and the program's arguments out of what they report.
+    if let Some(size) = thread::stack_size().filter(|&size| size < wanted - wanted / 8) {
+        let _ = writeln!(
+            io::stderr(),
+            "vgjs: `stack_size` is {wanted} bytes, but worker 0 is the calling thread, whose stack has {size}: \
+             build the runtime on a thread with a larger one or, for the main thread, {REMEDY}"
+        );
+    }
 }
 
 /// Threads that sleep until something changes, and their number.

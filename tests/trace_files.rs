@@ -2,9 +2,9 @@
 
 mod trace_support;
 
-use std::fs;
-use std::io::ErrorKind;
 use std::path::Path;
+#[cfg(unix)]
+use std::{fs, io::ErrorKind};
 
 use trace_support::{Trace, Turn, is_child, rerun, runtime, succeed};
 use vgjs::prelude::*;
@@ -137,6 +137,19 @@ fn vgjs_trace_covers_the_global_runtime_which_never_ends() {
     let turn = Turn::take();
     succeed(rerun(None).env("VGJS_TRACE", turn.path()));
     assert_eq!(Trace::read(turn.path()).named("global").len(), 1);
+}
+
+#[test]
+#[cfg_attr(all(windows, emulated), ignore = "Wine does not tell a program that `ExitProcess` was called")]
+fn a_recording_is_written_when_a_thread_that_never_used_vgjs_exits_the_process() {
+    if is_child() {
+        trace::enable_logging_to("trace.json");
+        block_on((|| ()).with_name("before the exit"));
+        return std::thread::spawn(|| std::process::exit(0)).join().unwrap();
+    }
+    let turn = Turn::take();
+    succeed(rerun(None).current_dir(&turn.dir));
+    assert_eq!(Trace::read(turn.path()).named("before the exit").len(), 1);
 }
 
 #[test]

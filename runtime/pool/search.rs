@@ -223,6 +223,9 @@ impl<H: Hooks> Worker<'_, H> {
             let status = victim.stealer().status();
             if status.has_only_private() && status.tag().is_some_and(|tag| self.may_start(Priority::from_bits(tag))) {
                 victim.stealer().force_publish();
+            } else if status.tag().is_some() {
+                // Steals only try the lock, and this work will keep the worker from sleeping.
+                victim.stealer().wait_for_holder();
             }
         }
         pool.sleep.prepare_park(index, Sleeper::Idle, is_counted);

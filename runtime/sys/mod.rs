@@ -9,15 +9,18 @@ pub(crate) mod alloc;
 pub(crate) mod clock;
 pub(crate) mod cpus;
 pub(crate) mod deque;
+pub(crate) mod exit;
 pub(crate) mod fence;
 #[cfg(all(test, loom))]
 pub(crate) mod model;
+pub(crate) mod origin;
 pub(crate) mod park;
 #[cfg(sim)]
 pub mod sim;
 pub(crate) mod slice;
 pub(crate) mod slot;
 pub(crate) mod slow_path;
+pub(crate) mod static_mutex;
 pub(crate) mod sync;
 pub(crate) mod thread;
 pub(crate) mod unwind;

@@ -66,10 +66,10 @@ pub(crate) fn lock<T>(mutex: &Mutex<T>) -> impl std::ops::DerefMut<Target = T> {
 mod real {
     use std::ops::DerefMut;
 
-    use crossbeam_utils::Backoff;
+    use crate::sys::thread::SpinWait;
 
     /// A lock for a few instructions' worth of work: one atomic operation when uncontended, where a
-    /// mutex needs two. A waiter yields its core, so a preempted holder gets to run.
+    /// mutex needs two. A waiter gives up its core, so a preempted holder gets to run.
     #[derive(Default)]
     pub(crate) struct Lock<T>(spin::mutex::SpinMutex<T>);
 
@@ -89,17 +89,55 @@ mod real {
             if self.0.is_locked() { None } else { self.0.try_lock() }
         }
 
+        /// For a caller whose [`Self::try_lock`] may have failed again and again: lets the present holder finish.
+        pub(crate) fn wait_for_holder(&self) {
+            let mut wait = SpinWait::default();
+            while self.0.is_locked() {
+                wait.pause();
+            }
+        }
+
         #[cold]
         fn lock_contended(&self) -> spin::mutex::SpinMutexGuard<'_, T> {
-            let backoff = Backoff::new();
+            let mut wait = SpinWait::default();
             loop {
                 if let Some(guard) = self.0.try_lock() {
                     return guard;
                 }
                 while self.0.is_locked() {
-                    backoff.snooze();
+                    wait.pause();
                 }
             }
+        }
+    }
+}
+
+#[cfg(all(test, target_os = "linux", not(any(loom, miri, sim))))]
+mod tests {
+    use std::time::{Duration, Instant};
+
+    use super::Lock;
+
+    #[test]
+    fn a_waiter_sleeps_in_the_end() {
+        for wait in [|lock: &Lock<()>| drop(lock.lock()), Lock::wait_for_holder] {
+            let (lock, (sender, receiver)) = (Lock::new(()), std::sync::mpsc::channel());
+            std::thread::scope(|threads| {
+                let _held = lock.lock();
+                threads.spawn(|| (sender.send(std::fs::canonicalize("/proc/thread-self")), wait(&lock)));
+                let (status, start) = (receiver.recv().unwrap().unwrap().join("status"), Instant::now());
+                // A yield counts among the other kind of switch.
+                let sleeps = || -> u32 {
+                    let text = std::fs::read_to_string(&status).unwrap();
+                    text.lines()
+                        .find_map(|it| it.strip_prefix("voluntary_ctxt_switches:")?.trim().parse().ok())
+                        .unwrap()
+                };
+                while sleeps() < 20 {
+                    assert!(start.elapsed() < Duration::from_secs(60), "it only spins and yields");
+                    std::thread::sleep(Duration::from_millis(5));
+                }
+            });
         }
     }
 }
@@ -182,5 +220,7 @@ mod model {
         pub(crate) fn try_lock(&self) -> Option<impl DerefMut<Target = T>> {
             Some(self.lock())
         }
+
+        pub(crate) fn wait_for_holder(&self) {}
     }
 }

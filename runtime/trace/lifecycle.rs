@@ -2,31 +2,27 @@
 
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Mutex, Once};
+use std::sync::Once;
 
 use super::file::{self, NewFile};
 use super::recorder::Recorder;
 use super::timeline::Snapshot;
 use super::{json, spans, workers};
-use crate::sys::sync::lock_std;
+use crate::sys::static_mutex::StaticMutex;
+use crate::sys::{exit, slow_path};
 
-/// `Relaxed`: it is only a count.
-static LIVE_RUNTIMES: AtomicUsize = AtomicUsize::new(0);
+/// No other lock is taken under it.
+static LIVE_RUNTIMES: StaticMutex<usize> = StaticMutex::new();
 /// Held from taking a snapshot until it is saved, so that an older one never replaces a newer. Taken before the
 /// recorder's lock.
-static SAVING: Mutex<()> = Mutex::new(());
-
-thread_local! {
-    static SAVE_AT_EXIT: SaveAtExit = SaveAtExit { is_main: std::thread::current().name() == Some("main") };
-}
+static SAVING: StaticMutex<()> = StaticMutex::new();
 
 pub(super) fn enable(path: Option<&Path>) {
     // This target has neither a clock nor files.
     if cfg!(all(target_family = "wasm", target_os = "unknown")) {
         return;
     }
-    SaveAtExit::arm();
+    exit::at_exit(save_at_exit);
     let mut recorder = Recorder::lock();
     let recording = recorder.start();
     if let Some(path) = path {
@@ -41,14 +37,14 @@ pub(super) fn disable() -> io::Result<PathBuf> {
 /// Reports a new runtime. The first one reads `VGJS_TRACE`.
 pub(crate) fn runtime_started(runtime: u64) {
     static FIRST: Once = Once::new();
-    LIVE_RUNTIMES.fetch_add(1, Ordering::Relaxed);
+    *LIVE_RUNTIMES.lock() += 1;
     workers::add_runtime(runtime);
-    SaveAtExit::arm();
     FIRST.call_once_force(|_| {
         let mut recorder = Recorder::lock();
         if let Some(path) = std::env::var_os("VGJS_TRACE").filter(|path| !path.is_empty())
             && recorder.recording().is_none()
         {
+            exit::at_exit(save_at_exit);
             let recording = recorder.start();
             recording.path = path.into();
             recording.whole_run = true;
@@ -64,10 +60,11 @@ pub(crate) fn runtime_ended(runtime: u64) {
     let was_last = {
         let mut recorder = Recorder::lock();
         let workers = workers::remove_runtime(runtime);
-        let was_last = LIVE_RUNTIMES.fetch_sub(1, Ordering::Relaxed) == 1;
+        let mut live = LIVE_RUNTIMES.lock();
+        *live = live.saturating_sub(1);
         let Some(recording) = recorder.recording() else { return };
         recording.past_workers.extend(workers);
-        was_last
+        *live == 0
     };
     if !was_last {
         return;
@@ -87,7 +84,7 @@ fn save_or_report(take: impl FnOnce(&mut Recorder) -> Option<Snapshot>) {
 
 /// Writes the snapshot that `take` gives, if it gives one.
 fn save(take: impl FnOnce(&mut Recorder) -> Option<Snapshot>) -> Option<io::Result<PathBuf>> {
-    let _saving = lock_std(&SAVING);
+    let _saving = SAVING.lock();
     let snapshot = take(&mut Recorder::lock())?;
     let written = NewFile::create(&snapshot.path).and_then(|mut file| {
         json::write(&snapshot, file.out())?;
@@ -97,26 +94,14 @@ fn save(take: impl FnOnce(&mut Recorder) -> Option<Snapshot>) -> Option<io::Resu
 }
 
 /// Saves the recording of a runtime that never ends, as the global one does not.
-///
-/// Safe Rust has no `atexit`, but most platforms drop the main thread's locals as the process exits. The main thread
-/// may never have called us, so a recording of the whole run is also saved when another thread that did so ends.
-struct SaveAtExit {
-    is_main: bool,
-}
-
-impl SaveAtExit {
-    fn arm() {
-        let _ = SAVE_AT_EXIT.try_with(|_| ());
+fn save_at_exit() {
+    if *LIVE_RUNTIMES.lock() == 0 {
+        return;
     }
-}
-
-impl Drop for SaveAtExit {
-    fn drop(&mut self) {
-        if LIVE_RUNTIMES.load(Ordering::Relaxed) == 0 {
-            return;
+    save_or_report(|recorder| {
+        if recorder.recording().is_none() && slow_path::flags() & slow_path::RECORDING != 0 {
+            file::report(io::Error::other("the trace is lost: the exit killed a thread that was adding to it"));
         }
-        save_or_report(|recorder| {
-            recorder.recording().filter(|recording| self.is_main || recording.whole_run).map(|it| it.snapshot())
-        });
-    }
+        recorder.recording().map(|it| it.snapshot())
+    });
 }

@@ -5,7 +5,7 @@
 use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
-use std::sync::{Arc, LazyLock, Mutex, MutexGuard};
+use std::sync::{Arc, LazyLock, MutexGuard};
 use std::time::Instant;
 
 use super::DEFAULT_MEMORY_CAP;
@@ -14,9 +14,9 @@ use super::label::Name;
 use super::timeline::{Snapshot, ThreadLog};
 use super::workers::{self, Worker};
 use crate::sys::slow_path;
-use crate::sys::sync::lock_std;
+use crate::sys::static_mutex::StaticMutex;
 
-static RECORDING: Mutex<Option<Recording>> = Mutex::new(None);
+static RECORDING: StaticMutex<Option<Recording>> = StaticMutex::new();
 /// The serial number of the recording that is on, or zero. Written under the lock, and `Relaxed` because a thread
 /// that sees a new number takes the lock next.
 static SERIAL: AtomicU64 = AtomicU64::new(0);
@@ -70,12 +70,19 @@ pub(super) fn set_cap(bytes: usize) {
     CAP.store(bytes, Ordering::Relaxed);
 }
 
+/// [`Recording::seal`] for a thread that may be ending, and so must not wait for another.
+pub(super) fn seal_without_waiting(serial: u64, thread: Track, latest: u64) {
+    RECORDING.change_without_waiting(move |recording| {
+        recording.as_mut().filter(|it| it.serial == serial).and_then(|it| it.seal(thread, latest));
+    });
+}
+
 /// Exclusive access to the recording, if one is on.
 pub(super) struct Recorder(MutexGuard<'static, Option<Recording>>);
 
 impl Recorder {
     pub(super) fn lock() -> Self {
-        Self(lock_std(&RECORDING))
+        Self(RECORDING.lock())
     }
 
     pub(super) fn recording(&mut self) -> Option<&mut Recording> {

@@ -4,11 +4,11 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
-use std::sync::{Arc, Mutex};
 
 use super::chunk::Track;
-use crate::sys::sync::lock_std;
+use crate::sys::static_mutex::StaticMutex;
 
 /// A worker of one of the process's runtimes.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -33,7 +33,7 @@ struct Entry {
 }
 
 /// Each runtime's workers, by index.
-static ROSTER: Mutex<BTreeMap<u64, Vec<Entry>>> = Mutex::new(BTreeMap::new());
+static ROSTER: StaticMutex<BTreeMap<u64, Vec<Entry>>> = StaticMutex::new();
 
 thread_local! {
     // The first two have no destructor, so they work while the thread's other locals are dropped.
@@ -65,7 +65,7 @@ fn become_worker(id: WorkerId) {
 
 /// Finds a worker, adding it and those of lower index if they are new.
 fn entry(id: WorkerId) -> Entry {
-    let mut roster = lock_std(&ROSTER);
+    let mut roster = ROSTER.lock();
     let workers = roster.entry(id.runtime).or_default();
     while workers.len() <= id.index {
         workers.push(Entry { track: new_track(), asleep: Arc::default() });
@@ -97,11 +97,11 @@ pub(super) fn add_runtime(runtime: u64) {
 
 /// Forgets a runtime, and returns its workers.
 pub(super) fn remove_runtime(runtime: u64) -> Vec<Worker> {
-    describe(runtime, &lock_std(&ROSTER).remove(&runtime).unwrap_or_default()).collect()
+    describe(runtime, &ROSTER.lock().remove(&runtime).unwrap_or_default()).collect()
 }
 
 pub(super) fn all() -> Vec<Worker> {
-    lock_std(&ROSTER).iter().flat_map(|(&runtime, entries)| describe(runtime, entries)).collect()
+    ROSTER.lock().iter().flat_map(|(&runtime, entries)| describe(runtime, entries)).collect()
 }
 
 fn describe(runtime: u64, entries: &[Entry]) -> impl Iterator<Item = Worker> {

@@ -198,7 +198,7 @@ impl Writer {
 impl Drop for Writer {
     /// Brings an ending thread's chunk under the cap.
     fn drop(&mut self) {
-        self.shared(|recording| recording.seal(self.own_track, self.latest));
+        recorder::seal_without_waiting(self.serial, self.own_track, self.latest);
     }
 }
 

@@ -10,10 +10,11 @@ use std::cell::Cell;
 use std::collections::BTreeSet;
 use std::io::Write;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 
 use crate::sys::alloc;
-use crate::sys::sync::{lock_std, per_thread};
+use crate::sys::static_mutex::StaticMutex;
+use crate::sys::sync::per_thread;
 
 per_thread! {
     /// The watch that this thread's code runs under.
@@ -137,9 +138,9 @@ impl Drop for Quiet {
 
 /// Prints a loss once, though it may recur in every frame. Unlike `eprintln!`, this cannot panic.
 pub(crate) fn report(loss: String) {
-    static REPORTED: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+    static REPORTED: StaticMutex<BTreeSet<String>> = StaticMutex::new();
     // The set is taken out, so that the user's allocator does not run under the lock. A race only repeats a line.
-    let mut reported = std::mem::take(&mut *lock_std(&REPORTED));
+    let mut reported = std::mem::take(&mut *REPORTED.lock());
     if !reported.contains(&loss) {
         _ = writeln!(
             std::io::stderr(),
@@ -148,5 +149,5 @@ pub(crate) fn report(loss: String) {
         );
         reported.insert(loss);
     }
-    std::mem::swap(&mut *lock_std(&REPORTED), &mut reported);
+    std::mem::swap(&mut *REPORTED.lock(), &mut reported);
 }

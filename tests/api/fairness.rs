@@ -212,13 +212,19 @@ fn a_wake_of_its_own_outlasts_what_a_coroutine_runs_before_it_suspends() {
     }
     #[coro]
     async fn body(depth: u32) {
-        wake_and_go_on().await;
-        if depth > 0 {
-            block_on((wake_and_go_on(), body(depth - 1), yield_now()));
-        }
-        // Nothing but the wake above ends this.
         let mut is_first = true;
-        poll_fn(|_| if std::mem::take(&mut is_first) { Poll::Pending } else { Poll::Ready(()) }).await;
+        // One poll: at an await in between, the job might give way, and be polled again for the wake.
+        let wait_for_own_wake = poll_fn(move |context| {
+            if !std::mem::take(&mut is_first) {
+                return Poll::Ready(());
+            }
+            context.waker().wake_by_ref();
+            if depth > 0 {
+                block_on((wake_and_go_on(), body(depth - 1), yield_now()));
+            }
+            Poll::Pending
+        });
+        wait_for_own_wake.await;
     }
     #[coro]
     async fn after_a_sibling_that_woke_itself() {

@@ -26,7 +26,7 @@ fn a_worker_index_out_of_range_is_named_by_every_call() {
         |index| block_on(async move { Coro::new(async {}).on_thread(index).await }),
     ];
     ALL.run(move |rt| {
-        for index in [rt.setup.threads, 1 << 16, 1 << 32, usize::MAX] {
+        for index in [rt.setup.threads, 1 << 16, 1 << (usize::BITS / 2), usize::MAX] {
             for call in calls {
                 assert_panics(&format!("no worker {index}:"), || rt.block_on(|| call(index)));
             }

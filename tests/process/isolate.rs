@@ -18,16 +18,24 @@ pub struct Outcome {
     pub stderr: String,
 }
 
+/// Ends a test's own process.
+pub fn exit_as_passed() -> ! {
+    println!("{PASSED}");
+    std::process::exit(0)
+}
+
 /// Runs `test` in a new process, which `prepare` may set up and which may fail.
 pub fn outcome_of(prepare: impl FnOnce(&mut Command) -> &mut Command, test: fn()) -> Outcome {
     if env::var_os(INSIDE).is_some() {
         watchdog(test);
-        println!("{PASSED}");
-        std::process::exit(0);
+        exit_as_passed();
     }
     let thread = std::thread::current();
-    let mut command = Command::new(env::current_exe().unwrap());
+    // `.ci/platforms` names the emulator.
+    let mut words = env::var_os("VGJS_TEST_RUNNER").into_iter().chain([env::current_exe().unwrap().into()]);
+    let mut command = Command::new(words.next().unwrap());
     command
+        .args(words)
         .args(["--exact", "--nocapture", thread.name().expect("the harness names a test's thread after it")])
         .env_remove("VGJS_NUM_THREADS")
         .env_remove("VGJS_TRACE")

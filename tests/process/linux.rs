@@ -53,10 +53,11 @@ fn a_runtime_starts_one_thread_per_worker_but_for_the_caller_and_leaves_none() {
 
 #[test]
 #[cfg_attr(not(pooled), ignore = "a sanitizer needs the address space")]
+#[cfg_attr(emulated, ignore = "the limit on address space would bind the emulator")]
 fn a_thread_that_cannot_start_is_an_error_that_leaves_no_thread() {
     isolated(|| {
         const GIB: usize = 1 << 30;
-        let limit = format!("--as={}", number("VmSize") * 1024 + 7 * GIB / 2);
+        let limit = format!("--as={}", number("VmSize") as u64 * 1024 + 7 * GIB as u64 / 2);
         assert!(
             Command::new("prlimit")
                 .args([&limit, &format!("--pid={}", std::process::id())])
@@ -105,6 +106,21 @@ fn core_affinity_spreads_workers_over_the_allowed_cores_and_is_off_by_default() 
             let expected: Vec<_> = allowed.iter().cycle().take(setup.threads + 1).map(|&core| [core]).collect();
             assert_eq!(cores_of_workers(&rt), expected);
         }
+    });
+}
+
+#[test]
+fn the_workers_that_a_pinned_worker_starts_may_use_every_core() {
+    ALL.each(|setup| {
+        let (allowed, older) = (cores(), Runtime::builder().num_threads(1).build().unwrap());
+        let pinned = setup.builder().core_affinity(true).build().unwrap();
+        let inner = pinned.block_on(|| {
+            assert_eq!(cores().len(), 1);
+            older.set_num_threads(2).unwrap();
+            Runtime::builder().build().unwrap()
+        });
+        assert_eq!(cores_of_workers(&inner), vec![allowed.clone(); inner.num_threads()]);
+        assert_eq!(cores_of_workers(&older), [allowed.clone(), allowed]);
     });
 }
 

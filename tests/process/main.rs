@@ -6,15 +6,24 @@ mod support;
 
 mod abort;
 mod allocations;
+#[cfg(unix)]
+mod fork;
 mod global;
 mod heap;
 mod hooks;
 mod isolate;
 #[cfg(target_os = "linux")]
 mod linux;
+mod plugins;
+#[cfg(target_os = "linux")]
+mod realtime;
+mod rustc;
 #[cfg(all(target_os = "linux", target_pointer_width = "64"))]
 mod sandbox;
+mod settings;
 #[cfg(feature = "tracing")]
 mod subscribers;
 mod teardown;
 mod unstarted;
+#[cfg(windows)]
+mod windows;

@@ -43,6 +43,10 @@ fn an_ending_thread_can_use_the_global_runtime() {
 #[test]
 fn an_ending_worker_can_use_the_global_runtime() {
     isolated(|| {
+        if cfg!(windows) {
+            // It could not start there; see below.
+            block_on(|| ());
+        }
         OFF_CALLER.each(|setup| {
             let [ran] = counters();
             let user = move || Some(Box::new(OnDrop(move || use_every_call(ran))) as Box<dyn Any>);
@@ -55,6 +59,7 @@ fn an_ending_worker_can_use_the_global_runtime() {
 }
 
 #[test]
+#[cfg(not(windows))]
 fn an_ending_thread_can_drop_its_runtime_or_build_one() {
     isolated(|| {
         ALL.each(|setup| {
@@ -68,6 +73,31 @@ fn an_ending_thread_can_drop_its_runtime_or_build_one() {
             on_ending_thread(OnDrop(move || drop(build())), build);
             on_ending_thread((), move || EARLY.set(Some(Box::new(build()))));
             assert_eq!(ran.get(), 15);
+        });
+    });
+}
+
+/// Windows runs these destructors under a lock without which no thread starts or ends.
+#[test]
+#[cfg(windows)]
+fn an_ending_thread_leaves_its_runtime_to_end_by_itself_and_is_told_that_it_can_start_no_thread() {
+    isolated(|| {
+        ALL.each(|setup| {
+            let ([ran, started, dropped, stopped], errors) = (counters(), log());
+            let build = move || {
+                let rt = setup.builder().on_thread_stop(move |_| stopped.add()).build().unwrap();
+                rt.spawn(hang(started, dropped.token()));
+                rt.schedule((move || ran.add()).on_thread(0));
+                rt
+            };
+            let try_to_build = move || errors.push(setup.builder().build().err().map(|error| error.to_string()));
+            on_ending_thread(OnDrop(try_to_build), build);
+            let threads = setup.threads - usize::from(setup.on_caller);
+            ran.wait_for(1);
+            dropped.wait_for(1);
+            stopped.wait_for(threads);
+            let error = errors.take().remove(0);
+            assert_eq!(error.map(|it| it.contains("thread-local")), (threads > 0).then_some(true));
         });
     });
 }

@@ -73,11 +73,11 @@ pub fn is_child() -> bool {
 
 /// A command that runs only the calling test, in a process of its own, through `sh -c script` if there is a script.
 pub fn rerun(script: Option<&str>) -> Command {
-    let program = std::env::current_exe().unwrap();
-    let mut command = Command::new(script.map_or(program.as_path(), |_| Path::new("sh")));
-    if let Some(script) = script {
-        command.args(["-c", script]).arg(&program);
-    }
+    let shell = script.into_iter().flat_map(|script| ["sh", "-c", script]).map(Into::into);
+    // `.ci/platforms` names the emulator.
+    let mut words = shell.chain(std::env::var_os("VGJS_TEST_RUNNER")).chain([std::env::current_exe().unwrap().into()]);
+    let mut command = Command::new(words.next().unwrap());
+    command.args(words);
     command.args(["--exact", std::thread::current().name().unwrap(), "--nocapture"]).env(CHILD, "1");
     command
 }

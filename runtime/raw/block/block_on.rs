@@ -12,9 +12,11 @@ use crate::sys::unwind::AbortOnUnwind;
 ///
 /// # Safety
 /// The result is not used after the caller has returned.
+#[track_caller]
 pub unsafe fn blocking_scope<'a>(registry: &Registry) -> ScopeRef<'a> {
     // SAFETY: the caller's promise.
     let Some((context, job)) = (unsafe { Context::in_job() }) else { return ScopeRef::NONE };
+    context.registry().origin.check();
     context.registry().note_wait_on(registry.as_ptr());
     job.scope().with_priority(job.scope().priority())
 }

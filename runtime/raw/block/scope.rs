@@ -41,6 +41,9 @@ impl<'scope> Scope<'scope, '_> {
             drop(allocator);
             check_all(&parts, registry, None);
             let (context, count) = (registry.context(), &latch.ensure_trailer().scheduled);
+            if context.is_none() {
+                registry.origin.check();
+            }
             let is_owner = context.is_some_and(|context| ptr::eq(context, self.owner)) && self.is_open.get();
             parts.into_jobs(&mut |job| {
                 if is_owner {

@@ -11,6 +11,7 @@ use crate::config::Config;
 use crate::pool::{Filter, ForeignWaits, Hooks, OwnedSlot, Pool, Reservation, Reserving, Worker};
 use crate::raw::job::{CancelScope, IdleJobs, JobRef, JobView, RawJob, Runnable, ScopeRef};
 use crate::sys::alloc;
+use crate::sys::origin::Origin;
 use crate::sys::slow_path;
 use crate::sys::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
 use crate::sys::sync::atomic::{AtomicU64, fence};
@@ -21,6 +22,8 @@ use crate::threads::Threads;
 /// A runtime: its settings, its pool, and what it needs in order to end.
 pub struct Registry {
     pub(super) id: u64,
+    /// Checked wherever a call enters the runtime from outside its jobs, or blocks.
+    pub(crate) origin: Origin,
     pub(in crate::raw) config: Config,
     pub(super) this: Weak<Self>,
     pub(in crate::raw) pool: Pool<Executor>,

@@ -66,10 +66,12 @@ pub(in crate::raw) unsafe fn registry(given: Option<&Registry>) -> RegistryRef<'
 /// The runtime for a thread that is not working for one now.
 #[track_caller]
 fn registry_outside() -> Arc<Registry> {
-    match Registry::of_thread(|_| true) {
+    let registry = match Registry::of_thread(|_| true) {
         Some(registry) => registry,
         None => GLOBAL.get_or_start(|| start_global(Config::default())).clone(),
-    }
+    };
+    registry.origin.check();
+    registry
 }
 
 /// Lends the calling worker's runtime, or else the global one.
@@ -99,7 +101,7 @@ pub(crate) fn thread_index() -> Option<usize> {
 /// Lends the worker that the calling thread is, or can be as a runtime's main thread. `None` if there is none.
 #[inline]
 pub(in crate::raw) fn as_worker<R>(call: impl FnOnce(&Context) -> R) -> Option<R> {
-    let own = Context::with(|_| None).unwrap_or_else(|| Registry::of_thread(|_| true));
+    let own = Context::with(|_| None).unwrap_or_else(|| Registry::of_thread(|it| it.origin.is_current()));
     // SAFETY: it is dropped at the end.
     let _entered = own.as_ref().and_then(|registry| unsafe { registry.enter_as_caller() });
     Context::with(call)

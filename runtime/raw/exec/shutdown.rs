@@ -16,7 +16,7 @@ use super::main_loop::HelpPolicy;
 use crate::pool::Runner;
 use crate::sys::sync::atomic::Ordering::{Acquire, Relaxed};
 use crate::sys::unwind::{AbortOnUnwind, Panic};
-use crate::sys::{park, thread};
+use crate::sys::{exit, park, thread};
 use crate::trace;
 
 /// Shuts its runtime down when it is dropped. Jobs point to their runtime without a count, and this is what keeps it
@@ -137,11 +137,15 @@ impl Registry {
         }
     }
 
-    /// Starts a thread that waits for all the work, and then ends the runtime.
-    fn end_on_new_thread(&self) {
+    fn has_scheduled_work(&self) -> bool {
+        self.shutdown.has_scheduled() && !self.is_terminated()
+    }
+
+    /// Starts a thread that waits while the runtime `has_work`, and then ends it.
+    fn end_on_new_thread(&self, has_work: fn(&Self) -> bool) {
         let registry = self.arc();
         let end = move || {
-            registry.wait_until(true, &|| !registry.has_terminating_work());
+            registry.wait_until(true, &|| !has_work(&registry));
             drop(registry.end());
         };
         if thread::Builder::new().spawn(end).is_err() {
@@ -157,18 +161,31 @@ impl Registry {
 
     /// What dropping the [`Owner`] does.
     fn shut_down(&self) {
-        if self.is_detached() {
-            return self.end_on_new_thread();
-        }
         let panicking = std::thread::panicking();
+        if !self.origin.is_current() {
+            // Only its own process and copy of vgjs can end it. A child of `fork()` cannot help dropping it.
+            std::mem::forget(self.arc());
+            if !self.origin.is_this_copy() && !panicking {
+                self.origin.check();
+            }
+            return;
+        }
+        if self.is_detached() {
+            return self.end_on_new_thread(Self::has_terminating_work);
+        }
         if self.claimed_by_caller().is_some() {
             self.terminate();
-            self.end_on_new_thread();
+            self.end_on_new_thread(Self::has_terminating_work);
             assert!(panicking, "a runtime cannot be dropped by one of its own jobs: give the job a `Handle` instead");
             return;
         }
+        if exit::holds_loader_lock() {
+            // The workers cannot end before this returns, or have been killed.
+            self.detach();
+            return self.end_on_new_thread(Self::has_scheduled_work);
+        }
         if !panicking {
-            self.wait_until(true, &|| !self.shutdown.has_scheduled() || self.is_terminated());
+            self.wait_until(true, &|| !self.has_scheduled_work());
         }
         if let Some(panic) = self.end().filter(|_| !panicking) {
             panic.resume();

@@ -11,6 +11,7 @@ use crate::config::{Callback, Config};
 use crate::error::BuildError;
 use crate::pool::{ForeignWaits, Pool, Runner};
 use crate::raw::job::{CancelScope, ScopeRef};
+use crate::sys::origin::Origin;
 use crate::threads::{Names, Threads};
 use crate::trace;
 
@@ -28,6 +29,7 @@ impl Prepared {
         let (threads, settings, count) = Threads::plan(&config)?;
         let registry = Arc::new_cyclic(|this| Registry {
             id: COUNT.fetch_add(1, Relaxed),
+            origin: Origin::current(),
             this: this.clone(),
             pool: Pool::new(Executor(this.as_ptr()), settings, count),
             shutdown: ShutdownState::default(),

@@ -4,7 +4,7 @@
 
 use crate::sys::sync::atomic::AtomicU64;
 use crate::sys::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
-use crate::sys::thread;
+use crate::sys::thread::SpinWait;
 
 // What kind of job it is. These are set before it starts.
 
@@ -233,9 +233,9 @@ impl State {
 
     #[inline]
     fn finish_with(&self, bits: u64) -> Snapshot {
-        let before = self.set(FINISHED | bits, FINISHED | COMPLETE);
+        let (before, mut wait) = (self.set(FINISHED | bits, FINISHED | COMPLETE), SpinWait::default());
         while self.0.load(Acquire) & SCOPE_LOCKED != 0 {
-            thread::yield_now();
+            wait.pause();
         }
         before
     }
@@ -266,11 +266,12 @@ impl State {
     /// Calls `read`, which does not unwind, while the job is kept from finishing. `None` if it has finished.
     pub(super) fn with_scope_locked<R>(&self, read: impl FnOnce() -> R) -> Option<R> {
         let lock = |state| (state & (FINISHED | SCOPE_LOCKED) == 0).then_some(state | SCOPE_LOCKED);
+        let mut wait = SpinWait::default();
         while let Err(state) = self.0.fetch_update(Acquire, Relaxed, lock) {
             if state & FINISHED != 0 {
                 return None;
             }
-            thread::yield_now();
+            wait.pause();
         }
         let result = read();
         self.0.fetch_and(!SCOPE_LOCKED, Release);

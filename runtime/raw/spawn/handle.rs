@@ -13,6 +13,7 @@ use crate::raw::block::{WaiterStub, wait, waiter_left};
 use crate::raw::exec::{Context, InlineRun, Registry, cancel, current, waker};
 use crate::raw::fork::Child;
 use crate::raw::job::{CancelScope, Header, JobRef, JoinScope, RawJob, Runnable, ScopeRef};
+use crate::sys::origin::Origin;
 use crate::sys::unwind::Payload;
 
 /// Why a job has no output.
@@ -233,6 +234,11 @@ impl<T> RawHandle<T> {
         if self.is_finished() {
             return;
         }
+        let address = self.root().scope.registry;
+        let is_inside = Context::with(|context| context.registry().as_ptr() == address) == Some(true);
+        let own = (!is_inside).then(|| current::own_registry_at(address)).flatten();
+        let other = (Origin::MAY_DIFFER && !is_inside && own.is_none()).then(|| Registry::of_root(&self.counted()));
+        own.iter().chain(&other.flatten()).for_each(|registry| registry.origin.check());
         let is_first = !self.has(WAITING);
         // The waker of an earlier poll. Its destructor may panic, which it must not do inside the worker's loop.
         drop((!is_first).then(|| self.root().take_waker()));
@@ -248,9 +254,6 @@ impl<T> RawHandle<T> {
                 self.notify_blocked(context);
                 stub
             });
-            let address = self.root().scope.registry;
-            let is_inside = Context::with(|context| context.registry().as_ptr() == address) == Some(true);
-            let own = (!is_inside).then(|| current::own_registry_at(address)).flatten();
             let _entered = own.as_ref().and_then(|registry| registry.enter_as_caller());
             let register =
                 |unparker| self.store_waker(Waker::from(unparker), stub.as_ref().map(WaiterStub::counted), is_first);

@@ -35,7 +35,7 @@ struct ReleaseAtExit;
 
 impl Drop for ReleaseAtExit {
     fn drop(&mut self) {
-        release(|_| true);
+        hand_over(|_| true, slabs::give_without_waiting);
     }
 }
 
@@ -139,8 +139,7 @@ unsafe fn push<const N: usize>(blocks: [Block; N], class: usize) -> bool {
 pub(super) fn give_to_full(block: Block, class: usize) {
     let batch = batch(class);
     if batch == 0 {
-        slabs::give(class, [block].into_iter());
-        return;
+        return slabs::give_without_waiting(class, vec![block]);
     }
     let trim_is_due = STACKS.with(|stacks| {
         stacks[class].change(|blocks| {
@@ -157,10 +156,14 @@ pub(super) fn give_to_full(block: Block, class: usize) {
 }
 
 pub(super) fn release(wanted: impl Fn(usize) -> bool) {
+    hand_over(wanted, |class, blocks| _ = slabs::give(class, blocks.into_iter()));
+}
+
+fn hand_over(wanted: impl Fn(usize) -> bool, give: fn(usize, Vec<Block>)) {
     STACKS.with(|stacks| {
         for (class, stack) in stacks.iter().enumerate() {
             if stack.capacity.get() != 0 && wanted(class) {
-                stack.change(|blocks| slabs::give(class, std::mem::take(blocks).into_iter()));
+                give(class, stack.change(std::mem::take));
             }
         }
     });

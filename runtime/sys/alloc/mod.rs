@@ -9,6 +9,8 @@
 mod cache;
 mod class;
 #[cfg(pooled)]
+mod pages;
+#[cfg(pooled)]
 mod slabs;
 
 use std::alloc::{GlobalAlloc, Layout, handle_alloc_error};

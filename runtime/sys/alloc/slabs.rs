@@ -2,26 +2,29 @@
 //!
 //! Slabs are mapped directly: a general allocator cannot give the memory of a burst back to the
 //! system while one block near its end is in use.
+//!
+//! A list may also hold *foreign* blocks, from slabs that are not its own: those of the process that forked this one,
+//! or of another copy of vgjs. Such a slab lacks a block, and so is never unmapped.
 
 use std::alloc::{Layout, handle_alloc_error};
 use std::ptr::NonNull;
+use std::sync::MutexGuard;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Mutex, MutexGuard};
-
-use memmap2::{MmapOptions, MmapRaw};
 
 use super::class::{CLASSES, LINE};
-use crate::sys::sync::lock_std;
+use super::pages::Pages;
+use crate::sys::static_mutex::StaticMutex;
 
 const SLAB: usize = 256 * 1024;
 /// How many free slabs a trim keeps: 8 MB. A class is not trimmed until it has twice as many, which is
 /// room for 260,000 small jobs a frame.
 const KEPT_SLABS: usize = 32;
 
+#[derive(Default)]
 struct FreeList {
     free: Vec<NonNull<u8>>,
     /// Sorted by address.
-    slabs: Vec<MmapRaw>,
+    slabs: Vec<Pages>,
     /// The fewest free blocks that there have been since the last trim.
     low_water: usize,
 }
@@ -29,13 +32,12 @@ struct FreeList {
 // SAFETY: the free blocks are plain memory that nobody else uses.
 unsafe impl Send for FreeList {}
 
-static FREE_LISTS: [Mutex<FreeList>; CLASSES] =
-    [const { Mutex::new(FreeList { free: Vec::new(), slabs: Vec::new(), low_water: 0 }) }; CLASSES];
+static FREE_LISTS: [StaticMutex<FreeList>; CLASSES] = [const { StaticMutex::new() }; CLASSES];
 /// A hint, one bit per class, that it has more slabs than it keeps.
 static SURPLUS: AtomicU64 = AtomicU64::new(0);
 
 fn lock(class: usize) -> MutexGuard<'static, FreeList> {
-    lock_std(&FREE_LISTS[class])
+    FREE_LISTS[class].lock()
 }
 
 fn blocks_per_slab(class: usize) -> usize {
@@ -74,6 +76,12 @@ pub(super) fn give(class: usize, blocks: impl Iterator<Item = NonNull<u8>>) -> b
     !was_due && list.is_due(class)
 }
 
+/// [`give`] for a thread that is ending, and so must not wait for another.
+pub(super) fn give_without_waiting(class: usize, free: Vec<NonNull<u8>>) {
+    let given = FreeList { free, ..FreeList::default() };
+    FREE_LISTS[class].change_without_waiting(move |list| list.free.extend({ given }.free));
+}
+
 /// Unmaps the wholly free slabs beyond [`KEPT_SLABS`], if enough blocks have come back to look.
 pub(super) fn trim(class: usize) {
     let per_slab = blocks_per_slab(class);
@@ -101,15 +109,16 @@ pub(super) fn trim(class: usize) {
 fn remove_unused(blocks: &mut Vec<NonNull<u8>>, starts: &[usize], per_slab: usize) -> Vec<usize> {
     let mut last = 0;
     let mut slab_of = |block: &NonNull<u8>| {
-        if block.addr().get().wrapping_sub(starts[last]) >= SLAB {
-            last = starts.partition_point(|&start| start <= block.addr().get()) - 1;
+        let is_in = |slab: usize| starts.get(slab).is_some_and(|&start| block.addr().get().wrapping_sub(start) < SLAB);
+        if !is_in(last) {
+            last = starts.partition_point(|&start| start <= block.addr().get()).saturating_sub(1);
         }
-        last
+        is_in(last).then_some(last)
     };
     let mut free = vec![0; starts.len()];
-    blocks.iter().for_each(|block| free[slab_of(block)] += 1);
+    blocks.iter().filter_map(&mut slab_of).for_each(|slab| free[slab] += 1);
     free.iter_mut().filter(|free| **free == per_slab).take(KEPT_SLABS).for_each(|kept| *kept = 0);
-    blocks.retain(|block| free[slab_of(block)] != per_slab);
+    blocks.retain(|block| slab_of(block).is_none_or(|slab| free[slab] != per_slab));
     starts.iter().zip(free).filter(|&(_, free)| free == per_slab).map(|(&start, _)| start).collect()
 }
 
@@ -117,18 +126,15 @@ impl FreeList {
     /// Waiting until more blocks came back than are still out keeps the number of trims logarithmic.
     fn is_due(&self, class: usize) -> bool {
         let (free, per_slab) = (self.free.len(), blocks_per_slab(class));
-        has_surplus(class) && free > KEPT_SLABS * per_slab && free - self.low_water > self.slabs.len() * per_slab - free
+        let out = (self.slabs.len() * per_slab).saturating_sub(free);
+        has_surplus(class) && free > KEPT_SLABS * per_slab && free - self.low_water > out
     }
 
     fn map_slab(&mut self, class: usize) {
-        let mut options = MmapOptions::new();
-        if !self.slabs.is_empty() {
-            // A class that has used up a slab will use up this one: one call beats 64 page faults.
-            options.populate();
-        }
-        let slab = options.len(SLAB).map_anon().unwrap_or_else(|_| handle_alloc_error(Layout::new::<[u8; SLAB]>()));
-        let slab = MmapRaw::from(slab);
-        let start = NonNull::new(slab.as_mut_ptr()).expect("a mapping has an address");
+        // A class that has used up a slab will use up this one: one call beats 64 page faults.
+        let populate = !self.slabs.is_empty();
+        let slab = Pages::map(SLAB, populate).unwrap_or_else(|| handle_alloc_error(Layout::new::<[u8; SLAB]>()));
+        let start = NonNull::new(slab.start()).expect("a mapping has an address");
         // SAFETY: each offset lies inside the slab.
         self.free.extend((0..blocks_per_slab(class)).rev().map(|index| unsafe { start.add(index * class * LINE) }));
         let place = self.slabs.partition_point(|other| address(other) < start.addr().get());
@@ -143,6 +149,38 @@ impl FreeList {
     }
 }
 
-fn address(slab: &MmapRaw) -> usize {
-    slab.as_ptr().addr()
+fn address(slab: &Pages) -> usize {
+    slab.start().addr()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_foreign_block_never_makes_a_slab_seem_free() {
+        let block = |address| NonNull::new(std::ptr::without_provenance_mut(address)).unwrap();
+        let starts: Vec<usize> = (1..=KEPT_SLABS + 2).map(|slab| 2 * slab * SLAB).collect();
+        let (&in_use, unused) = starts.split_last().unwrap();
+        let foreign = [LINE, in_use + SLAB].map(block);
+        let own = unused.iter().flat_map(|&start| [start, start + LINE]).chain([in_use]).map(block);
+        let mut blocks: Vec<_> = own.chain(foreign).collect();
+        assert_eq!(remove_unused(&mut blocks, &starts, 2), [unused[KEPT_SLABS]]);
+        assert!(blocks.len() == 2 * KEPT_SLABS + 3 && blocks.ends_with(&foreign));
+    }
+
+    #[test]
+    fn a_thread_ends_while_another_holds_the_list_and_its_blocks_come_back() {
+        const CLASS: usize = CLASSES - 1;
+        let (has_blocks, is_locked) = (std::sync::Barrier::new(2), std::sync::Barrier::new(2));
+        let before = std::thread::scope(|threads| {
+            let ending = threads.spawn(|| (_ = super::super::cache::take(CLASS), has_blocks.wait(), is_locked.wait()));
+            has_blocks.wait();
+            let list = lock(CLASS);
+            is_locked.wait();
+            ending.join().unwrap();
+            list.free.len()
+        });
+        assert!(lock(CLASS).free.len() > before);
+    }
 }

@@ -183,6 +183,11 @@ impl<T: Word> Deque<T> {
         }
     }
 
+    /// Lets whoever has the lock finish, even if that thread has a lower priority and the same core.
+    pub(crate) fn wait_for_holder(&self) {
+        self.contended.public.wait_for_holder();
+    }
+
     pub(crate) fn public_len(&self) -> usize {
         let public = self.contended.public.lock();
         public.split - public.top

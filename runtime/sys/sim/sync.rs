@@ -53,6 +53,9 @@ impl<T> Lock<T> {
         Self { is_locked: AtomicBool::new(false), value: UnsafeCell::new(value) }
     }
 
+    /// Virtual threads have no priorities, so a holder always gets to run.
+    pub(crate) fn wait_for_holder(&self) {}
+
     #[track_caller]
     pub(crate) fn try_lock(&self) -> Option<impl DerefMut<Target = T>> {
         if self.is_locked.load(Relaxed) { None } else { self.acquire() }

@@ -8,6 +8,7 @@ use crate::sys::sync::atomic::Ordering::Relaxed;
 
 /// It has a cache line to itself, since the owner writes it at each claim while thieves read what lies beside it.
 #[repr(align(64))]
+#[cfg_attr(all(target_vendor = "apple", target_arch = "aarch64"), repr(align(128)))]
 pub(super) struct StealRange {
     /// These two only move towards each other, under the lock. Relaxed: nothing else is handed over here.
     front: AtomicUsize,

@@ -10,9 +10,9 @@ pub use probes::*;
 pub use rig::*;
 pub use vgjs::prelude::*;
 
-/// `count`, or far fewer in a build for a sanitizer.
+/// `count`, or far fewer in a build for a sanitizer or an emulator.
 pub const fn scaled(count: usize) -> usize {
-    if cfg!(pooled) { count } else { count / 20 }
+    if cfg!(all(pooled, not(emulated))) { count } else { count / 20 }
 }
 
 /// The two kinds of job.
