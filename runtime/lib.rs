@@ -32,7 +32,7 @@
 //! | `children.await` in a [`#[coro]`](coro), [`#[main]`](main) or [`#[test]`](test) body | suspends | yes | the values |
 //! | [`parallel`], [`join_all`], [`join_all_limited`], in any async code | suspends | only in those bodies | the values |
 //! | [`race`], [`try_join`], [`timeout`] | suspends, and cancels the rest | only in those bodies | the first value, or the values or an error |
-//! | [`par_for_each`], [`par_map`], [`par_reduce`], [`par_fold`], [`par_try_for_each`], [`Graph::run`] | suspends | only in those bodies | the result |
+//! | [`par_for_each`], [`par_map`], [`par_reduce`], [`par_fold`], [`par_try_for_each`], [`Systems::run`], [`Graph::run`] | suspends | only in those bodies | the result |
 //! | [`block_on`], [`blocking::join`] | blocks, and helps | yes | the values |
 //! | [`blocking::scope`] | blocks, and helps | yes | its closure's value |
 //! | [`schedule`], [`schedule_with_handle`] | no: they become children of the running job | no | nothing, or a [`JoinHandle`] |
@@ -93,7 +93,7 @@ pub use combine::{Elapsed, RaceChildren, TryChildren, join_all_limited, race, ti
 pub use control::{current_num_threads, current_thread_index, is_cancelled, move_to, move_to_any, yield_now};
 pub use error::{BuildError, MAX_THREADS};
 pub use generator::{Generator, Resume, Yield, Yielder};
-pub use graph::{Graph, NodeId};
+pub use graph::{Graph, NodeId, Resources, System, SystemBuilder, Systems};
 pub use handle::{JoinError, JoinHandle};
 pub use loops::{Items, par_fold, par_for_each, par_map, par_reduce, par_try_for_each};
 pub use markers::GivesNothing;
@@ -135,7 +135,7 @@ mod manual {
 pub mod prelude {
     pub use crate::{
         Children, Coro, Generator, Job, JobExt, JoinError, JoinHandle, LocalChildren, LocalCoro, Priority, Runtime,
-        ScopedCoro, Yielder, block_on, continuation, coro, join_all, local, move_to, move_to_any, par_for_each,
-        par_map, par_reduce, parallel, schedule, schedule_with_handle, spawn, spawn_local, yield_now,
+        ScopedCoro, Systems, Yielder, block_on, continuation, coro, join_all, local, move_to, move_to_any,
+        par_for_each, par_map, par_reduce, parallel, schedule, schedule_with_handle, spawn, spawn_local, yield_now,
     };
 }

@@ -10,6 +10,7 @@ use std::time::Duration;
 use super::tuning::FRAME_WINDOW;
 use super::{Filter, Hooks, Pool, Priority, Task};
 use crate::sys::clock::{Instant, Stopwatch};
+use crate::sys::deque::Word;
 
 /// What the reservation means for a worker's innermost loop.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -33,6 +34,8 @@ pub(crate) struct Reservation {
     /// The body's present await is of background work, or the blocking call itself is.
     awaits_background: Cell<bool>,
     caller_awaits_background: Cell<bool>,
+    /// The id of a task of the body's that would keep worker 0 from bound work, and so is left to the other workers.
+    pub(crate) declined: Cell<Option<usize>>,
 }
 
 impl Reservation {
@@ -50,8 +53,16 @@ impl Reservation {
             self.reserving.set(Reserving::Now);
             self.waited.reset();
             self.has_lapsed.set(false);
+            self.declined.set(None);
             self.awaits_background.set(awaits_background || self.caller_awaits_background.get());
         }
+    }
+
+    /// Leaves a task to the other workers, until the reservation lapses. False if worker 0 is not reserved now.
+    pub(crate) fn decline(&self, id: usize) -> bool {
+        let is_reserved = self.reserving.get() == Reserving::Now && !self.has_lapsed.get();
+        self.declined.set(is_reserved.then_some(id));
+        is_reserved
     }
 
     /// The main body waits for something else.
@@ -65,6 +76,7 @@ impl Reservation {
     /// Lets worker 0 start other work. Only a filter can let it start the background work that it waits for as well.
     fn lapse(&self, workers: usize) {
         self.has_lapsed.set(true);
+        self.declined.set(None);
         if !self.awaits_background.get() || workers == 1 {
             self.reserving.set(Reserving::NotNow);
         }
@@ -85,6 +97,7 @@ impl<H: Hooks> Filter<H::Task> for Reserved<'_, H> {
     fn accepts(&self, task: &H::Task) -> bool {
         match task.priority() {
             _ if task.bound_to().is_some() => true,
+            _ if self.reservation.declined.get() == Some(task.id()) => false,
             Priority::Background => self.allows(Priority::Background) && self.call.accepts(task),
             _ => self.reservation.has_lapsed.get() || !(self.is_scheduled_by_body)(task) && self.call.accepts(task),
         }

@@ -11,6 +11,7 @@ pub(crate) mod cpus;
 pub(crate) mod deque;
 pub(crate) mod exit;
 pub(crate) mod fence;
+pub(crate) mod lend;
 #[cfg(all(test, loom))]
 pub(crate) mod model;
 pub(crate) mod origin;

@@ -61,7 +61,7 @@ impl fmt::Display for Name {
 }
 
 /// The last identifier of a type's name that is outside all brackets.
-fn function_name(type_name: &str) -> &str {
+pub(crate) fn function_name(type_name: &str) -> &str {
     let mut found = type_name;
     let mut depth = 0_usize;
     let is_delimiter = |c: char| c.is_ascii() && !c.is_ascii_alphanumeric() && c != '_';

@@ -43,7 +43,7 @@ use std::path::{Path, PathBuf};
 #[cfg(feature = "tracing-chrome")]
 pub use chrome::{ChromeGuard, chrome_layer};
 pub(crate) use chunk::Cause;
-pub(crate) use label::Label;
+pub(crate) use label::{Label, function_name};
 pub(crate) use lifecycle::{runtime_ended, runtime_started};
 pub(crate) use spans::UserSpan;
 pub(crate) use workers::{WorkerId, set_worker};

@@ -95,6 +95,38 @@ fn the_longest_path_starts_first_unless_a_priority_says_otherwise() {
 }
 
 #[test]
+fn a_ready_node_is_not_hidden_behind_one_that_has_always_been_quick() {
+    PARALLEL.run(|rt| {
+        let mut graph = Graph::<Option<Counter>>::new();
+        for number in 0..2 {
+            graph.add(format!("node {number}"), &[], |meeting| meeting.iter().for_each(|it| it.meet(2)));
+        }
+        for meeting in counters::<5>() {
+            (0..10).for_each(|_| rt.block_on(graph.run(&None)));
+            rt.block_on(graph.run(&Some(meeting)));
+        }
+    });
+}
+
+#[test]
+fn a_node_that_waits_for_an_unrelated_one_ends_though_worker_0_is_kept_for_what_follows_it() {
+    #[coro]
+    async fn wait(signal: &Counter) {
+        signal.reaches(1).await;
+    }
+    ALL.run(|rt| {
+        let mut graph = Graph::new();
+        let waited = graph.add_coro("wait", &[], wait);
+        let bound = graph.add("bound", &[waited], |_| ());
+        graph.set_thread(bound, 0);
+        graph.add("signal", &[], |signal| signal.add());
+        let release = rt.occupy(1..rt.setup.threads);
+        rt.block_on(graph.run(&counters::<1>()[0]));
+        release.add();
+    });
+}
+
+#[test]
 fn a_bound_node_runs_on_its_worker() {
     ALL.run(|rt| {
         let (mut graph, places, mut previous) = (Graph::<Log<usize>>::new(), log(), None);
@@ -170,4 +202,27 @@ fn to_dot_draws_each_edge_once_and_escapes_names() {
     add(&mut graph, "next", &[first, first]);
     let lines = ["digraph {", r#"n0 [label="say \"hi\"\\\n"];"#, r#"n1 [label="next"];"#, "n0 -> n1;", "}"];
     assert_eq!(graph.to_dot().lines().map(str::trim).collect::<Vec<_>>(), lines);
+}
+
+#[test]
+fn to_dot_shows_the_times_and_the_critical_path_after_a_run() {
+    ONCE.run(|rt| {
+        let mut graph = Graph::new();
+        let first = graph.add("first", &[], |()| ());
+        let slow = graph.add("slow", &[first], |()| std::thread::sleep(std::time::Duration::from_millis(2)));
+        let unrelated = graph.add("unrelated", &[], |()| ());
+        graph.add("last", &[first, slow, unrelated], |()| ());
+        // A hitch may make any node the slowest, until later runs outweigh it.
+        let critical = |dot: &str| -> Vec<String> {
+            let lines = dot.lines().filter(|line| line.contains("color=red"));
+            lines.map(|line| line.split('[').next().unwrap().trim().to_owned()).collect()
+        };
+        while critical(&graph.to_dot()) != ["n0", "n1", "n0 -> n1", "n3", "n1 -> n3"] {
+            rt.block_on(graph.run(&()));
+        }
+        let dot = graph.to_dot();
+        let time = dot.split_once(r"slow\n").unwrap().1.split_once('"').unwrap().0;
+        assert!(time.strip_suffix("ms").is_none_or(|millis| millis.parse::<f64>().unwrap() >= 2.0), "{dot}");
+        assert!(time.ends_with('s') && !time.ends_with("µs") && !time.ends_with("ns"), "{dot}");
+    });
 }

@@ -28,5 +28,6 @@ mod racing;
 mod reentry;
 mod shutdown;
 mod soundness;
+mod systems;
 mod two_runtimes;
 mod vectors;

@@ -91,6 +91,25 @@ fn running_a_graph_allocates_nothing() {
 
 #[test]
 #[cfg_attr(not(pooled), ignore = "jobs come from the global allocator")]
+fn a_run_of_systems_allocates_nothing() {
+    #[coro]
+    async fn reader(_: &u64) {
+        fib(2).await;
+    }
+    isolated(|| {
+        ON_CALLER.run(|rt| {
+            let (mut frame, mut count) = (Systems::new(), 0_u64);
+            frame.add(|count: &mut u64, step: &u8| *count += u64::from(*step));
+            (0..50).for_each(|number| _ = frame.add(reader).with_name(format!("reader {number}")));
+            frame.add(|_: &mut u64| ()).on_thread(0).with_name(String::from("present"));
+            // Enough runs that some are timed, and rank the systems again.
+            assert_settles(0, || (0..70).for_each(|_| rt.block_on(frame.run((&1_u8, &mut count)))));
+        });
+    });
+}
+
+#[test]
+#[cfg_attr(not(pooled), ignore = "jobs come from the global allocator")]
 fn loops_and_joins_allocate_nothing_but_a_reductions_vector_of_groups() {
     isolated(|| {
         ON_CALLER.run(|rt| {

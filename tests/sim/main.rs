@@ -7,6 +7,7 @@
 mod blocking;
 mod cancelling;
 mod fairness;
+mod graphs;
 mod idle;
 mod loops;
 mod main_thread;

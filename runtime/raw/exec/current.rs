@@ -163,6 +163,15 @@ pub(crate) fn throttle_steals() {
     Context::with(|context| context.worker().throttle_steals());
 }
 
+/// Keeps worker 0, while it is reserved for its caller, from resuming the running job. False if it is not reserved.
+pub(crate) fn leave_to_other_workers() -> bool {
+    Context::with_job(|context, job| context.local().reservation.decline(job.raw().id())) == Some(true)
+}
+
+pub(crate) fn stop_leaving_to_other_workers() {
+    Context::with(|context| context.local().reservation.declined.take());
+}
+
 /// Binds the running coroutine to a worker, or frees it. True if it is already where it should be;
 /// otherwise the runtime moves it once its poll has returned.
 #[track_caller]
