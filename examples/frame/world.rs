@@ -1,6 +1,5 @@
 //! The entities, and the state that the simulation keeps between frames.
 
-use super::grid::Grid;
 use super::math::{Vec2, noise, random};
 
 pub const SPECIES: usize = 3;
@@ -24,11 +23,6 @@ pub struct World {
     pub entities: Vec<Entity>,
     /// The entities' mean position, which the camera follows.
     pub centre: Vec2,
-    /// The entities as they were when this step began.
-    pub grid: Grid,
-    /// This step's changes of velocity, in the grid's order.
-    pub steering: Vec<Vec2>,
-    pub impulses: Vec<Vec2>,
 }
 
 impl World {
@@ -41,15 +35,7 @@ impl World {
             let territory = (noise(position * (1.0 / 190.0)) - 0.5) * 1.6 + 0.5;
             Entity { position, velocity, species: ((territory * SPECIES as f32) as u8).min(SPECIES as u8 - 1) }
         };
-        Self {
-            size,
-            step: 0,
-            entities: (0..count as u32).map(entity).collect(),
-            centre: size * 0.5,
-            grid: Grid::new(size),
-            steering: vec![Vec2::ZERO; count],
-            impulses: vec![Vec2::ZERO; count],
-        }
+        Self { size, step: 0, entities: (0..count as u32).map(entity).collect(), centre: size * 0.5 }
     }
 
     /// Ends a step, given the sum of all positions.
