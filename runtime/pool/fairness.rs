@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use super::run_queue::{Floor, SuspendedStack};
 use super::select::{Reach, Source, YIELDED, has_work};
-use super::tuning::{ADMISSION, AGING, FIRST_STRIDE, PRIVATE_PACE, SLICE};
+use super::tuning::{ADMISSION, AGING, FIRST_STRIDE, PRIVATE_PACE, PUBLICATIONS, SLICE};
 use super::worker::NO_PRIORITY;
 use super::{Hooks, Lane, Priority, Worker, WorkerSlot};
 use crate::sys::clock::{self, Instant, Stopwatch};
@@ -108,6 +108,11 @@ impl Fairness {
         self.levels.iter().zip(&timers.unseen).for_each(|(level, before)| level.unseen.set_to(before));
     }
 
+    #[inline]
+    pub(super) fn has_turn(&self) -> bool {
+        self.turn.get().is_some()
+    }
+
     pub(super) fn replace_turn(&self, turn: Option<Turn>) -> Option<Turn> {
         self.decided.set(None);
         self.turn.replace(turn)
@@ -189,7 +194,7 @@ impl<H: Hooks> Worker<'_, H> {
         self.remote().last_tick.store(now);
         self.level(current).served.update(|served| served + elapsed);
         let is_quick = elapsed < PRIVATE_PACE * boundaries || !clock::IS_REAL;
-        self.slot.deque().allow_private(is_quick && !self.is_waking_others());
+        self.slot.deque().allow_private(is_quick && (boundaries >= PUBLICATIONS || !self.is_waking_others()));
         if current > Priority::Background {
             self.pool.note_urgent_work(now);
         }

@@ -165,7 +165,7 @@ impl<H: Hooks> Pool<H> {
     }
 
     /// Called after making about `tasks` tasks visible that are bound to no worker.
-    #[inline]
+    #[inline(always)]
     pub(super) fn notify_work(&self, priority: Priority, tasks: usize) {
         if priority == Priority::Background {
             self.notify_background();
@@ -230,6 +230,12 @@ impl<H: Hooks> Pool<H> {
     #[inline]
     pub(super) fn is_hinted(&self, priority: Priority) -> bool {
         self.hints[priority as usize].load(Relaxed)
+    }
+
+    #[inline]
+    pub(super) fn is_hinted_above(&self, priority: Priority) -> bool {
+        priority < Priority::High && self.is_hinted(Priority::High)
+            || priority < Priority::Normal && self.is_hinted(Priority::Normal)
     }
 
     /// Clears a hint for which `find` has found nothing, and looks again: a producer may have relied on it meanwhile.

@@ -53,6 +53,14 @@ impl QueueMask {
         (self.0 >> index(priority, Lane::Woken)) as u8 & 15
     }
 
+    /// The preferred lane of those with work, if there is some and it all has this priority.
+    #[inline]
+    pub(super) fn first_lane_if_only(self, priority: Priority) -> Option<Lane> {
+        let lanes = self.lanes(priority);
+        let is_all = self.0 % Self::ROUND == usize::from(lanes) << index(priority, Lane::Woken);
+        Lane::ALL.get(lanes.trailing_zeros() as usize).copied().filter(|_| is_all)
+    }
+
     #[inline]
     pub(super) fn is_empty(self) -> bool {
         self.0.is_multiple_of(Self::ROUND)
@@ -179,7 +187,7 @@ impl<T: Task> RunQueue<T> {
     }
 
     /// Adds tasks at the back. True if the lane was empty.
-    #[inline]
+    #[inline(always)]
     pub(super) fn push(&self, priority: Priority, lane: Lane, tasks: impl IntoIterator<Item = T>) -> bool {
         self.push_locked(&mut self.lanes.lock(), index(priority, lane), tasks)
     }
@@ -200,6 +208,12 @@ impl<T: Task> RunQueue<T> {
         let fifo = &mut lanes.tasks[index(priority, lane)];
         let at = scan.map_or(Some(0), |scan| fifo.find(scan))?;
         self.remove_at(fifo, index(priority, lane), at).map(Taken::Task)
+    }
+
+    /// The same for a lane of tasks, without a scan.
+    #[inline(always)]
+    pub(super) fn take_oldest(&self, priority: Priority, lane: Lane) -> Option<T> {
+        self.remove_at(&mut self.lanes.lock().tasks[index(priority, lane)], index(priority, lane), 0)
     }
 
     /// Moves the older half of a lane of tasks into `taken`, up to [`QUEUE_BATCH`].

@@ -109,7 +109,26 @@ impl<H: Hooks> Worker<'_, H> {
     /// yielded tasks after all others.
     #[inline]
     pub(crate) fn take_queued(&self) -> Option<H::Task> {
-        advisory(|| if self.has_queued_work() { self.choose(&Reach::near()) } else { None })
+        advisory(|| self.take_alike().or_else(|| self.has_queued_work().then(|| self.choose(&Reach::near()))?))
+    }
+
+    /// [`Self::choose`] for a worker that has just run out of its stack, and has nothing to choose from but tasks of
+    /// the same priority in its own stealable queue. This halves the cost of a yield.
+    #[inline(always)]
+    fn take_alike(&self) -> Option<H::Task> {
+        let (local, remote, priority) = (self.local(), self.remote(), self.priority());
+        let lane = remote.stealable.mask().first_lane_if_only(priority).filter(|&lane| lane != Lane::Suspended)?;
+        let is_alike = self.filter.is_none()
+            && local.accepts_pushes_of(priority as u8)
+            && remote.activity() == Some(priority)
+            && remote.bound.mask().is_empty()
+            && self.pool.injector.mask().is_empty()
+            && !self.pool.is_hinted_above(priority)
+            && !local.fairness.has_turn()
+            && !(lane == Lane::Yielded && local.fairness.is_look_due.get());
+        let task = is_alike.then(|| remote.stealable.take_oldest(priority, lane))??;
+        self.begin_alike_stack();
+        Some(task)
     }
 
     pub(super) fn choose(&self, reach: &Reach) -> Option<H::Task> {

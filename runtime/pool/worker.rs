@@ -267,19 +267,23 @@ impl<H: Hooks> Worker<'_, H> {
     }
 
     /// Makes all of the deque visible to other workers, and tells them.
+    #[inline(always)]
     pub(crate) fn publish(&self) {
-        if self.is_waking_others() {
-            self.slot.deque().allow_private(false);
-        } else if self.local().pace.publishes_quickly() {
+        if !self.slot.deque().allows_private() && self.local().pace.publishes_quickly() {
             self.slot.deque().allow_private(true);
+        } else if self.is_waking_others() {
+            self.slot.deque().allow_private(false);
         }
         let count = self.slot.deque().publish();
         self.pool.notify_work(self.priority(), count);
     }
 
-    /// Whether sleepers are being woken for this worker's tasks. None should then be private, or they may wake in vain.
+    /// Whether sleepers are being woken for this worker's tasks. None should then be private, or they may wake in vain,
+    /// until there are plenty.
     pub(super) fn is_waking_others(&self) -> bool {
-        self.pool.sleep.has_idle_sleepers() && self.priority() != Priority::Background
+        self.pool.sleep.has_idle_sleepers()
+            && self.priority() != Priority::Background
+            && self.slot.deque().depth() <= 2 * self.pool.num_workers()
     }
 
     /// Tells other workers that a pop has made some of the deque visible.
@@ -288,7 +292,7 @@ impl<H: Hooks> Worker<'_, H> {
     }
 
     /// Puts a task at the back of a run queue.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn enqueue(&self, task: H::Task, lane: Lane) {
         let priority = task.priority();
         match task.bound_to() {
@@ -367,9 +371,15 @@ impl<H: Hooks> Worker<'_, H> {
         if self.may_pop() {
             self.suspend_stack();
         }
+        self.begin_alike_stack();
+        self.set_priority(priority);
+    }
+
+    /// The same, if the stack is empty and keeps its priority.
+    #[inline]
+    pub(super) fn begin_alike_stack(&self) {
         self.local().pace.begin_work();
         self.local().fairness.floor.take();
-        self.set_priority(priority);
     }
 
     /// Gives the stack another priority. What is on it goes along.
@@ -390,7 +400,7 @@ impl<H: Hooks> Worker<'_, H> {
 
     /// Makes the next boundary look for work above `priority` if a hint is set, since nobody asks again until it is cleared.
     pub(super) fn check_hints(&self, priority: Priority) {
-        if Priority::ALL.into_iter().any(|other| other > priority && self.pool.is_hinted(other)) {
+        if self.pool.is_hinted_above(priority) {
             self.remote().request_preempt();
         }
     }

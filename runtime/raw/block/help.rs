@@ -61,8 +61,8 @@ pub fn help(context: &Context, first: Option<Runnable>, done: &dyn Fn() -> bool,
 pub fn join_latch(latch: JobView<'_>, outstanding: i32, wait: impl FnOnce(&dyn Fn() -> bool, &dyn Fn(Unparker))) {
     assert!(latch.state().is_latch());
     // Until this thread is about to sleep, it watches the counter, and the last child need not wake it.
-    let is_registered = Cell::new(false);
-    let done = || if is_registered.get() { latch.state().is_complete() } else { latch.has_joined(outstanding) };
+    let is_registered = &Cell::new(false);
+    let done = move || if is_registered.get() { latch.state().is_complete() } else { latch.has_joined(outstanding) };
     let register = |unparker| {
         if !is_registered.replace(true) {
             // SAFETY: it is a latch, and this is the first call.

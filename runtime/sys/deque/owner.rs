@@ -149,8 +149,13 @@ impl<T: Word> OwnedDeque<T> {
         self.0.allows_private.set(is_allowed);
     }
 
-    /// Makes every entry public, and returns their number.
     #[inline]
+    pub(crate) fn allows_private(&self) -> bool {
+        self.0.allows_private.get()
+    }
+
+    /// Makes every entry public, and returns their number.
+    #[inline(always)]
     pub(crate) fn publish(&self) -> usize {
         let mut public = self.0.contended.public.lock();
         let len = self.0.bottom.load(Relaxed) - public.top;
@@ -263,7 +268,7 @@ impl<T: Word> OwnedDeque<T> {
     }
 
     /// Sets everything for a deque of `len` entries, of which the oldest `shared` are public.
-    #[inline]
+    #[inline(always)]
     fn divide(&self, public: &mut Public, len: usize, shared: usize) {
         let (status, allows_private) = (self.0.status(), self.0.allows_private.get());
         let shared = if allows_private { shared } else { len };
