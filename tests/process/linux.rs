@@ -173,6 +173,36 @@ fn resident_memory_falls_back_after_a_burst() {
 
 #[test]
 #[cfg_attr(not(pooled), ignore = "a sanitizer holds on to freed memory")]
+fn a_few_survivors_do_not_keep_the_memory_of_a_burst() {
+    const COUNT: usize = 200_000;
+    async fn job(index: usize, ended: Counter, release: Counter) {
+        let ballast = [index as u8; 800];
+        if index.is_multiple_of(250) {
+            release.reaches(1).await;
+        }
+        assert_eq!(std::hint::black_box(ballast), [index as u8; 800]);
+        ended.add();
+    }
+    isolated(|| {
+        Setups(&[2], &[false]).run(|rt| {
+            let ((before, _), [ended, release]) = (resident(), counters());
+            // The second burst reuses the pages that the system has taken back, between the first's survivors.
+            for burst in 1..=2 {
+                let held = rt.occupy(1..2);
+                rt.spawn(move || ((0..COUNT).for_each(|index| schedule(job(index, ended, release))), held.add()));
+                ended.wait_for(burst * (COUNT - COUNT / 250));
+                let peak = resident().1 - before;
+                assert!(peak > 150);
+                spin_until(|| resident().0 < before + peak / 4);
+            }
+            release.add();
+            ended.wait_for(2 * COUNT);
+        });
+    });
+}
+
+#[test]
+#[cfg_attr(not(pooled), ignore = "a sanitizer holds on to freed memory")]
 fn jobs_made_on_one_thread_and_finished_on_another_use_constant_memory() {
     fn feed(rt: &vgjs::Handle) {
         let [batches] = counters();

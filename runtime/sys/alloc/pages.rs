@@ -1,9 +1,24 @@
 //! Memory straight from the system, which is never executable.
 
 #[cfg(not(windows))]
-pub(super) use unix::Pages;
+use unix as system;
 #[cfg(windows)]
-pub(super) use windows::Pages;
+use windows as system;
+
+pub(super) use system::Pages;
+
+/// Lets the system take back the whole pages within `len` bytes from `start`. They stay usable, with any contents.
+///
+/// # Safety
+/// The bytes are in one [`Pages`], and nothing is using them.
+pub(super) unsafe fn discard(start: *mut u8, len: usize) {
+    let page = system::page_size();
+    let skipped = start.addr().next_multiple_of(page) - start.addr();
+    if let len @ 1.. = len.saturating_sub(skipped) / page * page {
+        // SAFETY: the caller's promise. A failure only leaves them resident.
+        unsafe { system::discard(start.add(skipped), len) }
+    }
+}
 
 #[cfg(not(windows))]
 mod unix {
@@ -25,6 +40,16 @@ mod unix {
             self.0.as_mut_ptr()
         }
     }
+
+    pub(super) fn page_size() -> usize {
+        // SAFETY: it only reads a setting, which every system has.
+        unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }
+    }
+
+    pub(super) unsafe fn discard(start: *mut u8, len: usize) {
+        // SAFETY: the caller's promise.
+        unsafe { libc::madvise(start.cast(), len, libc::MADV_DONTNEED) };
+    }
 }
 
 /// memmap2 makes its views executable at first, and Windows goes on reporting that. Anti-cheat tools look for such memory.
@@ -34,7 +59,7 @@ mod windows {
     use std::ptr::{self, NonNull};
 
     use windows_sys::Win32::System::Memory::{
-        MEM_COMMIT, MEM_RELEASE, MEM_RESERVE, PAGE_READWRITE, VirtualAlloc, VirtualFree,
+        MEM_COMMIT, MEM_RELEASE, MEM_RESERVE, MEM_RESET, PAGE_READWRITE, VirtualAlloc, VirtualFree,
     };
 
     pub(crate) struct Pages(NonNull<c_void>);
@@ -48,6 +73,15 @@ mod windows {
         pub(crate) fn start(&self) -> *mut u8 {
             self.0.as_ptr().cast()
         }
+    }
+
+    pub(super) fn page_size() -> usize {
+        4096
+    }
+
+    pub(super) unsafe fn discard(start: *mut u8, len: usize) {
+        // SAFETY: the caller's promise.
+        unsafe { VirtualAlloc(start.cast(), len, MEM_RESET, PAGE_READWRITE) };
     }
 
     impl Drop for Pages {

@@ -12,7 +12,7 @@ use std::sync::MutexGuard;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::class::{CLASSES, LINE};
-use super::pages::Pages;
+use super::pages::{self, Pages};
 use crate::sys::static_mutex::StaticMutex;
 
 const SLAB: usize = 256 * 1024;
@@ -23,11 +23,17 @@ const KEPT_SLABS: usize = 32;
 #[derive(Default)]
 struct FreeList {
     free: Vec<NonNull<u8>>,
+    /// More free blocks, whose pages the system has taken back although their slabs are in use. They are used last.
+    cold: Vec<Run>,
+    cold_blocks: usize,
     /// Sorted by address.
     slabs: Vec<Pages>,
     /// The fewest free blocks that there have been since the last trim.
     low_water: usize,
 }
+
+/// The first of some neighbouring blocks of one slab, and their number.
+type Run = (NonNull<u8>, usize);
 
 // SAFETY: the free blocks are plain memory that nobody else uses.
 unsafe impl Send for FreeList {}
@@ -59,7 +65,7 @@ pub(super) fn take(class: usize, more: usize, blocks: &mut Vec<NonNull<u8>>) -> 
     let block = loop {
         match list.free.pop() {
             Some(block) => break block,
-            None => list.map_slab(class),
+            None => list.refill(class),
         }
     };
     let left = list.free.len().saturating_sub(more);
@@ -82,7 +88,8 @@ pub(super) fn give_without_waiting(class: usize, free: Vec<NonNull<u8>>) {
     FREE_LISTS[class].change_without_waiting(move |list| list.free.extend({ given }.free));
 }
 
-/// Unmaps the wholly free slabs beyond [`KEPT_SLABS`], if enough blocks have come back to look.
+/// Gives back the free memory beyond [`KEPT_SLABS`], if enough blocks have come back to look: whole slabs, and the
+/// free pages of the others.
 pub(super) fn trim(class: usize) {
     let per_slab = blocks_per_slab(class);
     let mut locked = lock(class);
@@ -90,15 +97,19 @@ pub(super) fn trim(class: usize) {
         return;
     }
     // Without the lock. A slab is wholly free only if all its blocks are in this list.
-    let mut blocks = std::mem::take(&mut locked.free);
+    let (mut blocks, cold) = (std::mem::take(&mut locked.free), std::mem::take(&mut locked.cold));
     let starts: Vec<usize> = locked.slabs.iter().map(address).collect();
-    locked.low_water = 0;
+    (locked.low_water, locked.cold_blocks) = (0, 0);
     drop(locked);
+    blocks.extend(cold.into_iter().flat_map(|run| blocks_of(run, class)));
     let unused = remove_unused(&mut blocks, &starts, per_slab);
+    let mut cold = discard_runs(&mut blocks, &starts, class);
 
     let mut locked = lock(class);
     let unused: Vec<_> = locked.slabs.extract_if(.., |slab| unused.binary_search(&address(slab)).is_ok()).collect();
     locked.free.append(&mut blocks);
+    locked.cold_blocks += cold.iter().map(|&(_, count)| count).sum::<usize>();
+    locked.cold.append(&mut cold);
     locked.low_water = locked.free.len();
     locked.note_surplus(class);
     drop(locked);
@@ -122,28 +133,74 @@ fn remove_unused(blocks: &mut Vec<NonNull<u8>>, starts: &[usize], per_slab: usiz
     starts.iter().zip(free).filter(|&(_, free)| free == per_slab).map(|(&start, _)| start).collect()
 }
 
+/// Takes the longer runs out of `blocks` until about [`KEPT_SLABS`] are left, and discards their pages.
+fn discard_runs(blocks: &mut Vec<NonNull<u8>>, starts: &[usize], class: usize) -> Vec<Run> {
+    const SHORTEST: usize = 8 * 1024;
+    let (size, mut cold) = (class * LINE, Vec::new());
+    let Some(mut excess @ 1..) = blocks.len().checked_sub(KEPT_SLABS * blocks_per_slab(class)) else { return cold };
+    let mut sorted = std::mem::take(blocks);
+    sorted.sort_unstable();
+    let slab_of = |block: NonNull<u8>| {
+        let slab = starts.partition_point(|&start| start <= block.addr().get()).checked_sub(1)?;
+        (block.addr().get() - starts[slab] < SLAB).then_some(slab)
+    };
+    // Slabs are aligned to pages, and so only a block at the start of one can begin another slab.
+    let is_next = |a: &NonNull<u8>, b: &NonNull<u8>| {
+        b.addr().get() - a.addr().get() == size && (!b.addr().get().is_multiple_of(4096) || slab_of(*a) == slab_of(*b))
+    };
+    for run in sorted.chunk_by(is_next) {
+        if excess > 0 && run.len() * size >= SHORTEST && slab_of(run[0]).is_some() {
+            // SAFETY: these are free blocks of one slab, which the caller has.
+            unsafe { pages::discard(run[0].as_ptr(), run.len() * size) };
+            cold.push((run[0], run.len()));
+            excess = excess.saturating_sub(run.len());
+        } else {
+            blocks.extend(run);
+        }
+    }
+    cold
+}
+
+/// Last first, so that they are taken in order.
+fn blocks_of((start, count): Run, class: usize) -> impl Iterator<Item = NonNull<u8>> {
+    // SAFETY: a run lies inside a slab.
+    (0..count).rev().map(move |index| unsafe { start.add(index * class * LINE) })
+}
+
 impl FreeList {
+    /// The blocks that are in use, or free and resident.
+    fn warm_blocks(&self, class: usize) -> usize {
+        self.slabs.len() * blocks_per_slab(class) - self.cold_blocks
+    }
+
     /// Waiting until more blocks came back than are still out keeps the number of trims logarithmic.
     fn is_due(&self, class: usize) -> bool {
         let (free, per_slab) = (self.free.len(), blocks_per_slab(class));
-        let out = (self.slabs.len() * per_slab).saturating_sub(free);
+        let out = self.warm_blocks(class).saturating_sub(free);
         has_surplus(class) && free > KEPT_SLABS * per_slab && free - self.low_water > out
     }
 
-    fn map_slab(&mut self, class: usize) {
+    fn refill(&mut self, class: usize) {
+        let cold = self.cold.pop().inspect(|&(_, count)| self.cold_blocks -= count);
+        let run = cold.unwrap_or_else(|| self.map_slab(class));
+        self.free.extend(blocks_of(run, class));
+        self.note_surplus(class);
+    }
+
+    fn map_slab(&mut self, class: usize) -> Run {
         // A class that has used up a slab will use up this one: one call beats 64 page faults.
         let populate = !self.slabs.is_empty();
         let slab = Pages::map(SLAB, populate).unwrap_or_else(|| handle_alloc_error(Layout::new::<[u8; SLAB]>()));
         let start = NonNull::new(slab.start()).expect("a mapping has an address");
-        // SAFETY: each offset lies inside the slab.
-        self.free.extend((0..blocks_per_slab(class)).rev().map(|index| unsafe { start.add(index * class * LINE) }));
         let place = self.slabs.partition_point(|other| address(other) < start.addr().get());
         self.slabs.insert(place, slab);
-        self.note_surplus(class);
+        (start, blocks_per_slab(class))
     }
 
+    /// A surplus lasts until little more than what a trim keeps is left.
     fn note_surplus(&self, class: usize) {
-        if has_surplus(class) != (self.slabs.len() > 2 * KEPT_SLABS) {
+        let most = if has_surplus(class) { KEPT_SLABS + KEPT_SLABS / 4 } else { 2 * KEPT_SLABS };
+        if has_surplus(class) != (self.warm_blocks(class) > most * blocks_per_slab(class)) {
             SURPLUS.fetch_xor(1 << class, Relaxed);
         }
     }
