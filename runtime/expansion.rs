@@ -19,16 +19,19 @@ use crate::raw::{Boundary, Children, JoinChildren, LocalChildren, current};
 use crate::{Coro, JoinHandle, LocalCoro, Resume, Runtime, ScopedCoro, Yield};
 
 #[inline(always)]
+#[track_caller]
 pub fn owned<T: Send + 'static>(body: impl Future<Output = T> + Send + 'static) -> Coro<T> {
     ScopedCoro::named(body).into_future()
 }
 
 #[inline(always)]
+#[track_caller]
 pub fn scoped<'a, T: Send>(body: impl Future<Output = T> + Send + 'a) -> ScopedCoro<'a, T> {
     ScopedCoro::named(body)
 }
 
 #[inline(always)]
+#[track_caller]
 pub fn local<'a, T>(body: impl Future<Output = T> + 'a) -> LocalCoro<'a, T> {
     LocalCoro::future::<true>(body)
 }

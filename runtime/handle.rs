@@ -115,16 +115,36 @@ impl<T> fmt::Debug for JoinHandle<T> {
 }
 
 /// Why a job has no value: it panicked, or it was cancelled.
+///
+/// Its text names the job in which the panic began, which may be a descendant.
+///
+/// ```
+/// #[vgjs::coro]
+/// async fn decode() {
+///     panic!("bad header")
+/// }
+///
+/// #[vgjs::coro]
+/// async fn load_level() {
+///     decode().await
+/// }
+///
+/// let error = vgjs::spawn(load_level()).wait().unwrap_err();
+/// assert_eq!(error.to_string(), "the job `decode` panicked: bad header");
+/// ```
 pub struct JoinError {
     /// The mutex makes the error `Sync`.
     panic: Option<Mutex<Payload>>,
+    job: Option<String>,
 }
 
 impl JoinError {
     fn from(failure: Failure) -> Self {
         match failure {
-            Failure::Cancelled => Self { panic: None },
-            Failure::Panicked(payload) => Self { panic: Some(Mutex::new(payload)) },
+            Failure::Cancelled => Self { panic: None, job: None },
+            Failure::Panicked(mut panic) => {
+                Self { job: panic.job.take(), panic: Some(Mutex::new(panic.into_payload())) }
+            }
         }
     }
 
@@ -152,10 +172,11 @@ impl JoinError {
 impl fmt::Display for JoinError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Some(panic) = &self.panic else { return f.write_str("the job was cancelled") };
-        match message(&lock_std(panic)) {
-            Some(message) => write!(f, "the job panicked: {message}"),
-            None => f.write_str("the job panicked"),
+        match &self.job {
+            Some(name) => write!(f, "the job `{name}` panicked")?,
+            None => f.write_str("the job panicked")?,
         }
+        message(&lock_std(panic)).map_or(Ok(()), |message| write!(f, ": {message}"))
     }
 }
 

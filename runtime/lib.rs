@@ -56,6 +56,7 @@ pub mod trace;
 
 mod pool;
 
+mod census;
 mod config;
 mod error;
 mod global;
@@ -75,6 +76,7 @@ pub mod blocking;
 mod builder;
 mod combine;
 mod control;
+mod dump;
 mod generator;
 mod graph;
 mod handle;
@@ -91,6 +93,7 @@ pub use builder::{Builder, WorkerThread};
 pub use children::{JobExt, LocalBody, join_all, local, parallel};
 pub use combine::{Elapsed, RaceChildren, TryChildren, join_all_limited, race, timeout, try_join};
 pub use control::{current_num_threads, current_thread_index, is_cancelled, move_to, move_to_any, yield_now};
+pub use dump::{Dump, dump};
 pub use error::{BuildError, MAX_THREADS};
 pub use generator::{Generator, Resume, Yield, Yielder};
 pub use graph::{Graph, NodeId, Resources, System, SystemBuilder, Systems};

@@ -9,7 +9,7 @@ use futures_task::{FutureObj, Spawn, SpawnError};
 use crate::global_ban::GlobalBan;
 use crate::raw::{self, Owner, Registry, Scope, current, start};
 use crate::start::boxing_large;
-use crate::{BuildError, Builder, Children, GivesNothing, JoinHandle, LocalChildren, WorkerStats};
+use crate::{BuildError, Builder, Children, Dump, GivesNothing, JoinHandle, LocalChildren, WorkerStats};
 
 /// A pool of workers. It has all the methods of a [`Handle`].
 ///
@@ -172,6 +172,11 @@ impl Handle {
     /// [`stats`] for this runtime.
     pub fn stats(&self) -> Stats {
         Stats::of(self.registry())
+    }
+
+    /// [`dump`](crate::dump()) for this runtime.
+    pub fn dump(&self) -> Dump {
+        Dump::of(&self.registry().census())
     }
 }
 

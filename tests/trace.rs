@@ -212,7 +212,7 @@ fn a_mark_that_recurs_gets_a_track_of_intervals_across_workers() {
         }
     });
     let times: Vec<_> = trace.named("frame").iter().map(|mark| mark.start).collect();
-    let intervals: Vec<_> = trace.intervals.iter().map(|it| (&*it.track, it.name.trim(), it.start, it.end)).collect();
+    let intervals: Vec<_> = trace.intervals.iter().map(|it| (&*it.track, &*it.name, it.start, it.end)).collect();
     let track = "frame marks";
     assert_eq!(intervals, [(track, "frame 0", times[0], times[1]), (track, "frame 1", times[1], times[2])]);
 }
@@ -331,7 +331,7 @@ fn past_the_cap_the_oldest_events_go_and_are_counted() {
     let events = |trace: &Trace| trace.slices.iter().filter(|slice| slice.category == "job").count();
     assert_eq!(whole.dropped, 0);
     assert_eq!(events(&capped) + capped.dropped as usize, events(&whole));
-    assert!((CAP / 48..=(CAP + (16 << 10)) / 24).contains(&events(&capped)));
+    assert!((CAP / 72..=(CAP + (16 << 10)) / 32).contains(&events(&capped)));
     let kept = ids(&capped, "leaf");
     assert_eq!(kept, Vec::from_iter(20_000 - kept.len() as u64..20_000));
     assert_eq!(capped.named(&format!("{} earlier events dropped", capped.dropped)).len(), 1);

@@ -2,7 +2,7 @@
 //! renderer draws them. Start reading at `game.rs`, which holds all of the parallel structure.
 //!
 //! ```text
-//! cargo run --release --example frame -- --threads 4 --trace log.json
+//! cargo run --release --example frame -- --threads 4 --report --trace log.json
 //! ```
 
 mod camera;
@@ -41,6 +41,9 @@ struct Options {
     /// Record every job, for https://ui.perfetto.dev
     #[arg(long, value_name = "FILE")]
     trace: Option<PathBuf>,
+    /// Say why the slowest frame was slow, where the time goes, and what more cores would bring
+    #[arg(long)]
+    report: bool,
     /// Where the last frame goes
     #[arg(long, value_name = "FILE", default_value = "frame.png")]
     output: PathBuf,
@@ -65,6 +68,9 @@ fn run(options: Options) -> Result<()> {
     if let Some(path) = &options.trace {
         vgjs::trace::enable_logging_to(path);
     }
+    if options.report {
+        vgjs::trace::start();
+    }
 
     let mut game = Game::new(options.entities as usize);
     let times = runtime.block_on(play(&mut game, options.frames));
@@ -72,6 +78,9 @@ fn run(options: Options) -> Result<()> {
     println!("entities: {}, frames: {}, threads: {}", options.entities, options.frames, vgjs::current_num_threads());
     println!("frame time: {}", percentiles(times));
     println!("checksum: {:016x}", game.world().checksum());
+    if options.report {
+        println!("\n{}", vgjs::trace::snapshot().report());
+    }
     if options.trace.is_some() {
         println!("trace: {}", vgjs::trace::disable_logging()?.display());
     }

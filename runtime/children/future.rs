@@ -46,7 +46,7 @@ impl<T> fmt::Debug for Coro<T> {
 pub(crate) fn output_or_panic<T>(result: Result<T, Failure>, waker: &Waker) -> Poll<T> {
     match result {
         Ok(output) => Poll::Ready(output),
-        Err(Failure::Panicked(payload)) => std::panic::resume_unwind(payload),
+        Err(Failure::Panicked(panic)) => panic.resume(),
         Err(Failure::Cancelled) if current::will_be_dropped(waker) => Poll::Pending,
         Err(Failure::Cancelled) => panic!(
             "a coroutine was cancelled because its runtime was terminated, so it has no value: \

@@ -19,7 +19,8 @@ use crate::raw::current;
 use crate::sys::clock::{self, Instant};
 use crate::sys::slow_path;
 use crate::sys::sync::Lock;
-use crate::sys::sync::hint::{AtomicBool, Ordering::Relaxed};
+use crate::sys::sync::hint::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use crate::trace::Point;
 use crate::{ScopedCoro, current_thread_index, yield_now};
 
 /// The most helpers that a runner forks at a time. Each that starts forks more, so they spread as a tree.
@@ -137,6 +138,9 @@ pub(super) struct Run<'a> {
     is_shared: bool,
     most_helpers: u32,
     keeps_main: bool,
+    /// For each node that has finished, that event of the trace. It is empty unless the run began while tracing.
+    /// Relaxed: the lock around [`Progress`] orders them.
+    ends: Vec<AtomicU64>,
 }
 
 /// Why a runner asks for a node.
@@ -169,7 +173,8 @@ impl<'a> Run<'a> {
         // Even a sole worker needs one, for when a node suspends or panics.
         let most_helpers = if is_shared { (workers - 1).max(1) } else { 1 };
         let keeps_main = workers > 1 && plan.bound_to_main != 0;
-        Self { nodes, plan, state, work, expected, is_shared, most_helpers, keeps_main }
+        let ends = if slow_path::tracing() { nodes.iter().map(|_| AtomicU64::new(0)).collect() } else { Vec::new() };
+        Self { nodes, plan, state, work, expected, is_shared, most_helpers, keeps_main, ends }
     }
 
     /// The job that runs every node.
@@ -182,7 +187,7 @@ impl<'a> Run<'a> {
         loop {
             step = match step {
                 Step::Run { node, new_helpers: 0 } => {
-                    self.job(node).await;
+                    (if self.ends.is_empty() { self.job(node) } else { self.traced(node).transparent() }).await;
                     self.step(Arrival::Finished(node))
                 }
                 // A helper that was queued first could be stolen by the very worker that the node is bound to.
@@ -207,6 +212,15 @@ impl<'a> Run<'a> {
                 Step::End => return,
             };
         }
+    }
+
+    /// Runs a node, and tells the trace which it follows. The job that starts it is not that of any of them.
+    #[crate::coro]
+    async fn traced(&self, node: usize) {
+        let ends = self.nodes[node].predecessors().into_iter().map(|earlier| self.ends[earlier as usize].load(Relaxed));
+        current::begin_step(ends.map(Point));
+        self.job(node).await;
+        self.ends[node].store(current::end_step().0, Relaxed);
     }
 
     /// A runner that begins on the worker that its first node is bound to.

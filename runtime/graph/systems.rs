@@ -13,7 +13,7 @@ use super::run::Work;
 use super::signature::{Erased, Giver, Reference, Resources, Signature, System, Typed};
 use super::timing::Timer;
 use crate::sys::lend::{Access, Lender, Round};
-use crate::trace::function_name;
+use crate::trace::Name;
 use crate::{Priority, ScopedCoro, parallel};
 
 /// A frame as a list of *systems*: functions whose signatures say what they read and write.
@@ -97,7 +97,7 @@ impl Systems {
         let (type_name, caller) = ((signature.type_name)(), Location::caller());
         let name = match type_name.ends_with('}') || type_name.contains('(') {
             true => Cow::Owned(format!("{}:{}", caller.file(), caller.line())),
-            false => Cow::Borrowed(function_name(type_name)),
+            false => Name::of_function(type_name),
         };
         let mut arguments = Vec::<Access>::with_capacity(signature.parameters.len());
         for parameter in signature.parameters {

@@ -139,6 +139,23 @@ impl<H: Hooks> Pool<H> {
         if queue % 2 == 0 { &remote.stealable } else { &remote.bound }.remove(position, id)
     }
 
+    /// Shows `visit` each task that waits in a run queue or a deque, under the lock of that, from any thread.
+    pub(crate) fn for_each_queued(&self, visit: &dyn Fn(&H::Task)) {
+        let refuse = |task: &H::Task| (visit(task), false).1;
+        let scan = Scan { accepts: &refuse, depth: usize::MAX, was_partial: &Cell::new(false) };
+        let own = self.slots().iter().flat_map(|slot| [&*slot.remote().bound, &*slot.remote().stealable]);
+        for queue in own.chain([&*self.injector]) {
+            for priority in Priority::ALL {
+                Lane::ALL.into_iter().for_each(|lane| _ = queue.has_match(priority, lane, &scan));
+            }
+        }
+        for deque in self.slots().iter().map(|slot| slot.stealer()) {
+            deque.force_publish();
+            let Some(tag) = deque.status().tag() else { continue };
+            deque.steal(tag, true, |len, test| (0..len).find(|&index| test(index, &refuse)), &mut Vec::new());
+        }
+    }
+
     /// Takes out each task whose priority is no longer that of its lane, of those that are near an end of one.
     pub(crate) fn remove_misplaced(&self) -> Vec<H::Task> {
         let own = self.slots().iter().flat_map(|slot| [&*slot.remote().bound, &*slot.remote().stealable]);

@@ -24,6 +24,7 @@ pub(crate) mod slow_path;
 pub(crate) mod static_mutex;
 pub(crate) mod sync;
 pub(crate) mod thread;
+pub(crate) mod ticks;
 pub(crate) mod unwind;
 
 /// Calls `$apply!` for each size of tuple, with a type, a marker type and an index for each member.

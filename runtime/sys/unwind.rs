@@ -1,6 +1,8 @@
 //! Panics in transit, and places that they must not pass. One that is dropped on the way reaches `on_panic`.
 
-use std::any::Any;
+use std::any::{Any, TypeId};
+use std::cell::Cell;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::io::Write;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
@@ -45,19 +47,43 @@ impl PanicSink {
 pub(crate) struct Panic {
     payload: Option<Payload>,
     sink: PanicSink,
+    /// The name of the job in which it began, if that is known.
+    pub(crate) job: Option<String>,
+}
+
+thread_local! {
+    /// The panic that this thread resumed last, which leaves only its payload to whoever catches it next.
+    static RESUMED: Cell<Option<(Fingerprint, Option<String>)>> = const { Cell::new(None) };
+}
+
+/// A payload's address and type, and a hash of its text: the user's code may catch one and raise another in its place.
+type Fingerprint = (usize, TypeId, u64);
+
+fn fingerprint(payload: &Payload) -> Fingerprint {
+    let text = BuildHasherDefault::<DefaultHasher>::default().hash_one(message(payload));
+    (std::ptr::from_ref(&**payload).addr(), (**payload).type_id(), text)
 }
 
 impl Panic {
     pub(crate) fn new(payload: Payload, sink: &PanicSink) -> Box<Self> {
-        Box::new(Self { payload: Some(payload), sink: sink.clone() })
+        let resumed = RESUMED.try_with(Cell::take).ok().flatten().filter(|it| it.0 == fingerprint(&payload));
+        Box::new(Self { payload: Some(payload), sink: sink.clone(), job: resumed.and_then(|it| it.1) })
+    }
+
+    /// Names the job that it has been caught in, unless it came from one that has a name.
+    pub(crate) fn in_job(mut self: Box<Self>, name: Option<String>) -> Box<Self> {
+        self.job = self.job.take().or(name);
+        self
     }
 
     pub(crate) fn into_payload(mut self) -> Payload {
         self.payload.take().expect("only this call and `drop` take the payload")
     }
 
-    pub(crate) fn resume(self) -> ! {
-        std::panic::resume_unwind(self.into_payload())
+    pub(crate) fn resume(mut self) -> ! {
+        let (job, payload) = (self.job.take(), self.into_payload());
+        let _ = RESUMED.try_with(|resumed| resumed.set(Some((fingerprint(&payload), job))));
+        std::panic::resume_unwind(payload)
     }
 }
 

@@ -198,7 +198,7 @@ fn renumber_thread(line: &[u8], out: &mut impl Write) -> io::Result<()> {
     [before, b"10", after].into_iter().try_for_each(|part| out.write_all(part))
 }
 
-/// The `name` field of a job's span or a mark.
+/// The `name` field of a job, a zone, a mark or a counter.
 #[derive(Default)]
 struct NameField(String);
 
@@ -210,12 +210,12 @@ impl Visit for NameField {
     }
 }
 
-/// Keeps each job's name with its span, since the name of the span itself is always "job".
+/// Keeps each job's or zone's name with its span, since the name of the span itself is always "job" or "zone".
 struct JobNames;
 
 impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for JobNames {
     fn on_new_span(&self, attributes: &span::Attributes<'_>, id: &span::Id, context: Context<'_, S>) {
-        if spans::is_job(attributes.metadata())
+        if attributes.metadata().target() == spans::TARGET
             && let Some(span) = context.span(id)
         {
             let mut name = NameField::default();

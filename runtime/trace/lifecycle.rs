@@ -1,15 +1,16 @@
-//! When a recording starts and when it is saved: on request, for `VGJS_TRACE`, and as runtimes and the program end.
+//! When a recording starts, and when it is saved or reported: on request, for `VGJS_TRACE` and `VGJS_REPORT`, and as
+//! runtimes and the program end.
 
-use std::io;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::sync::Once;
+use std::sync::atomic::{AtomicBool, Ordering};
 
-use super::file::{self, NewFile};
-use super::recorder::Recorder;
-use super::timeline::Snapshot;
-use super::{json, spans, workers};
+use super::recorder::{Recorder, Recording};
+use super::{Snapshot, file, spans, workers};
 use crate::sys::static_mutex::StaticMutex;
 use crate::sys::{exit, slow_path};
+
+const DEFAULT_PATH: &str = "log.json";
 
 /// No other lock is taken under it.
 static LIVE_RUNTIMES: StaticMutex<usize> = StaticMutex::new();
@@ -17,91 +18,102 @@ static LIVE_RUNTIMES: StaticMutex<usize> = StaticMutex::new();
 /// recorder's lock.
 static SAVING: StaticMutex<()> = StaticMutex::new();
 
-pub(super) fn enable(path: Option<&Path>) {
+/// Starts a recording unless one is on, and lets `change` set it up.
+pub(super) fn start(change: impl FnOnce(&mut Recording)) {
     // This target has neither a clock nor files.
     if cfg!(all(target_family = "wasm", target_os = "unknown")) {
         return;
     }
-    exit::at_exit(save_at_exit);
+    exit::at_exit(end_at_exit);
+    change(Recorder::lock().start());
+}
+
+pub(super) fn enable(path: Option<&Path>) {
+    start(|it| it.path = Some(path.or(it.path.as_deref()).unwrap_or(Path::new(DEFAULT_PATH)).to_owned()));
+}
+
+pub(super) fn snapshot() -> Snapshot {
+    Snapshot(Recorder::lock().recording().map(|recording| recording.timeline()))
+}
+
+/// Ends the recording. Gives what it held, and where it was to be written.
+pub(super) fn stop() -> (Snapshot, Option<PathBuf>) {
     let mut recorder = Recorder::lock();
-    let recording = recorder.start();
-    if let Some(path) = path {
-        recording.path = path.to_owned();
+    let Some(recording) = recorder.recording() else { return (Snapshot(None), None) };
+    let (snapshot, path, is_reported) =
+        (Snapshot(Some(recording.timeline())), recording.path.take(), recording.is_reported);
+    recorder.stop();
+    drop(recorder);
+    if is_reported {
+        // Unlike `eprint!`, this cannot panic.
+        let _ = write!(io::stderr(), "{}", snapshot.report());
     }
+    (snapshot, path)
 }
 
 pub(super) fn disable() -> io::Result<PathBuf> {
-    save(Recorder::stop).unwrap_or_else(|| Err(io::Error::other("no recording is on: call `enable_logging` first")))
+    let _saving = SAVING.lock();
+    let (snapshot, path) = stop();
+    let path = path.unwrap_or_else(|| DEFAULT_PATH.into());
+    snapshot.save(&path).map(|()| path)
 }
 
-/// Reports a new runtime. The first one reads `VGJS_TRACE`.
+/// Reports a new runtime. The first one reads the environment.
 pub(crate) fn runtime_started(runtime: u64) {
-    static FIRST: Once = Once::new();
+    // `Relaxed`: it is used under the recorder's lock. The child of a `fork()` leaves the file to its parent.
+    static HAS_READ: AtomicBool = AtomicBool::new(false);
     *LIVE_RUNTIMES.lock() += 1;
     workers::add_runtime(runtime);
-    FIRST.call_once_force(|_| {
-        let mut recorder = Recorder::lock();
-        if let Some(path) = std::env::var_os("VGJS_TRACE").filter(|path| !path.is_empty())
-            && recorder.recording().is_none()
-        {
-            exit::at_exit(save_at_exit);
+    let mut recorder = Recorder::lock();
+    if !HAS_READ.swap(true, Ordering::Relaxed) {
+        let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty());
+        let path = variable("VGJS_TRACE").map(PathBuf::from);
+        let is_reported = variable("VGJS_REPORT").is_some_and(|value| value != "0");
+        let is_new = recorder.recording().is_none();
+        if is_reported || is_new && path.is_some() {
+            exit::at_exit(end_at_exit);
             let recording = recorder.start();
-            recording.path = path.into();
-            recording.whole_run = true;
+            (recording.path, recording.is_reported) = (recording.path.take().or(path), is_reported);
+            recording.whole_run = is_new;
         }
-    });
+    }
+    drop(recorder);
     spans::register();
 }
 
-/// Reports that a runtime has ended, and saves the recording if it was the last.
+/// Reports that a runtime has ended. If it was the last, a recording that has a file is written.
 ///
 /// A recording of the whole run stays on, because the program may build another runtime.
 pub(crate) fn runtime_ended(runtime: u64) {
-    let was_last = {
-        let mut recorder = Recorder::lock();
-        let workers = workers::remove_runtime(runtime);
-        let mut live = LIVE_RUNTIMES.lock();
-        *live = live.saturating_sub(1);
-        let Some(recording) = recorder.recording() else { return };
-        recording.past_workers.extend(workers);
-        *live == 0
-    };
-    if !was_last {
-        return;
-    }
-    save_or_report(|recorder| match recorder.recording()? {
-        recording if recording.whole_run => Some(recording.snapshot()),
-        _ => recorder.stop(),
-    });
-}
-
-/// [`save`], where there is no caller to give an error to.
-fn save_or_report(take: impl FnOnce(&mut Recorder) -> Option<Snapshot>) {
-    if let Some(Err(error)) = save(take) {
-        file::report(error);
+    let mut recorder = Recorder::lock();
+    let workers = workers::remove_runtime(runtime);
+    let mut live = LIVE_RUNTIMES.lock();
+    *live = live.saturating_sub(1);
+    let was_last = *live == 0;
+    drop(live);
+    let Some(recording) = recorder.recording() else { return };
+    recording.past_workers.extend(workers);
+    let (path, whole_run) = (recording.path.clone().filter(|_| was_last), recording.whole_run);
+    drop(recorder);
+    if path.is_some() {
+        let _saving = SAVING.lock();
+        save(if whole_run { (snapshot(), path) } else { stop() });
     }
 }
 
-/// Writes the snapshot that `take` gives, if it gives one.
-fn save(take: impl FnOnce(&mut Recorder) -> Option<Snapshot>) -> Option<io::Result<PathBuf>> {
+/// Writes a file, where there is no caller to give an error to. Another thread may have stopped the recording.
+fn save((snapshot, path): (Snapshot, Option<PathBuf>)) {
+    if let Some(path) = path.filter(|_| snapshot.0.is_some()) {
+        snapshot.save(path).unwrap_or_else(file::report);
+    }
+}
+
+/// Prints the report, and saves the recording of a runtime that never ends, as the global one does not.
+fn end_at_exit() {
     let _saving = SAVING.lock();
-    let snapshot = take(&mut Recorder::lock())?;
-    let written = NewFile::create(&snapshot.path).and_then(|mut file| {
-        json::write(&snapshot, file.out())?;
-        file.commit()
-    });
-    Some(written.map_err(|error| file::failed(&snapshot.path, error)).map(|()| snapshot.path))
-}
-
-/// Saves the recording of a runtime that never ends, as the global one does not.
-fn save_at_exit() {
-    if *LIVE_RUNTIMES.lock() == 0 {
-        return;
+    if Recorder::lock().recording().is_none() && slow_path::flags() & slow_path::RECORDING != 0 {
+        file::report(io::Error::other("the trace is lost: the exit killed a thread that was adding to it"));
     }
-    save_or_report(|recorder| {
-        if recorder.recording().is_none() && slow_path::flags() & slow_path::RECORDING != 0 {
-            file::report(io::Error::other("the trace is lost: the exit killed a thread that was adding to it"));
-        }
-        recorder.recording().map(|it| it.snapshot())
-    });
+    let (snapshot, path) = stop();
+    save((snapshot, path.filter(|_| *LIVE_RUNTIMES.lock() != 0)));
 }

@@ -1,9 +1,10 @@
-//! Timelines of what each worker ran, for [Perfetto](https://ui.perfetto.dev) and `chrome://tracing`.
+//! Why a frame was slow: a [`Report`] in plain text, and timelines for [Perfetto](https://ui.perfetto.dev).
 //!
-//! There are two ways to get one:
+//! There are two ways to see what the workers ran:
 //!
-//! - The *recorder* is cheap enough for jobs of a microsecond. It shows jobs, sleeps, [`mark`]s and the arrows from a
-//!   job to the work it caused on other workers. Call [`enable_logging`], or run the program with `VGJS_TRACE=path`.
+//! - The *recorder* is cheap enough for jobs of a microsecond. It keeps jobs, what each followed, sleeps, [`mark`]s,
+//!   [`zone`]s and [`counter`]s. Run the program with `VGJS_REPORT=1` or `VGJS_TRACE=path`; or call [`start`] and
+//!   [`snapshot`], or [`enable_logging`].
 //! - With the `tracing` feature each run of a job is also a span, which any subscriber can see. The `tracing-chrome`
 //!   feature adds `chrome_layer`, which puts these and the program's own spans on one timeline.
 //!
@@ -20,17 +21,24 @@
 //! # std::io::Result::Ok(())
 //! ```
 
-// An event goes from a thread's `writer` into a `chunk`, which the `recorder` keeps. When a recording is saved,
-// `timeline` pairs the events into slices, `json` formats them and `file` puts them in place.
+// A job's `notes` make `event`s, which go from a thread's `writer` into a `chunk`, which the `recorder` keeps. A
+// `snapshot` holds a `timeline` of chunks. `replay` makes a `graph` of that, which `report` and `json` put into words.
 mod chunk;
+mod event;
 mod file;
+mod graph;
 mod json;
-mod label;
 mod lifecycle;
+mod name;
+mod notes;
 mod recorder;
+mod replay;
+mod report;
+mod snapshot;
 mod timeline;
 mod workers;
 mod writer;
+mod zone;
 
 #[cfg(feature = "tracing-chrome")]
 mod chrome;
@@ -42,21 +50,58 @@ use std::path::{Path, PathBuf};
 
 #[cfg(feature = "tracing-chrome")]
 pub use chrome::{ChromeGuard, chrome_layer};
-pub(crate) use chunk::Cause;
-pub(crate) use label::{Label, function_name};
+pub(crate) use event::{Family, Point};
 pub(crate) use lifecycle::{runtime_ended, runtime_started};
+pub(crate) use name::Name;
+pub(crate) use notes::{Label, Notes, Start};
+pub use report::Report;
+pub use snapshot::Snapshot;
 pub(crate) use spans::UserSpan;
 pub(crate) use workers::{WorkerId, set_worker};
+pub use zone::{Zone, counter, mark, zone};
 
-use crate::sys::slow_path;
+use self::event::Event;
 
-/// The memory that a recording may use until [`set_memory_cap`] says otherwise: 32 MiB, or about a million jobs.
+/// The memory that a recording may use until [`set_memory_cap`] says otherwise: 32 MiB, or about 750,000 jobs.
 pub const DEFAULT_MEMORY_CAP: usize = 32 << 20;
+
+/// Starts recording, for [`snapshot`] and [`stop`]. Nothing is written to a file. If a recording is already on, this
+/// does nothing.
+///
+/// The recording covers every runtime of the process, and keeps the latest events up to a [cap](set_memory_cap).
+pub fn start() {
+    lifecycle::start(|_| ());
+}
+
+/// Takes what has been recorded, while the recording goes on. It copies no events, so it can be called within a frame.
+///
+/// A frame is in it once the mark that ends it is. If no recording is on, the snapshot's methods say so.
+///
+/// ```
+/// use vgjs::trace;
+///
+/// trace::start();
+/// for _ in 0..3 {
+///     trace::mark("frame");
+///     vgjs::block_on(|| println!("simulate"));
+/// }
+/// let snapshot = trace::snapshot();
+/// let report = std::thread::spawn(move || snapshot.report()).join().unwrap();
+/// assert!(report.to_string().starts_with("2 frames"));
+/// ```
+pub fn snapshot() -> Snapshot {
+    lifecycle::snapshot()
+}
+
+/// Stops recording, and gives what has been recorded. It writes no file, even if the recording had one.
+pub fn stop() -> Snapshot {
+    lifecycle::stop().0
+}
 
 /// Starts recording, for `log.json` in the current directory.
 ///
 /// The recording covers every runtime of the process. [`disable_logging`] writes it; if it is still on when the last
-/// runtime ends, it is written then. If a recording is already on, this does nothing.
+/// runtime ends, it is written then. If a recording is already on, it keeps its events, and its file if it has one.
 ///
 /// ```
 /// # let dir = tempfile::tempdir()?;
@@ -107,7 +152,7 @@ pub fn disable_logging() -> io::Result<PathBuf> {
 
 /// Sets how many bytes of events a recording keeps, from now on. The default is [`DEFAULT_MEMORY_CAP`].
 ///
-/// Past the cap the oldest events go, and the file says how many. A job takes 24 to 48 bytes. Beyond the cap, each
+/// Past the cap the oldest events go, and the file says how many. A job takes about 44 bytes. Beyond the cap, each
 /// thread that records holds the 16 KiB block that it is filling.
 ///
 /// ```
@@ -118,48 +163,14 @@ pub fn set_memory_cap(bytes: usize) {
     recorder::set_cap(bytes);
 }
 
-/// Marks this instant, such as the start of a frame, on the calling thread's track.
-///
-/// A name that recurs also gets a track of the times from one mark to the next.
-/// Any thread may call it. When nothing is being traced it costs one load.
-///
-/// ```
-/// for _ in 0..3 {
-///     vgjs::trace::mark("frame");
-///     vgjs::block_on(|| println!("simulate"));
-/// }
-/// ```
-#[inline]
-pub fn mark(name: &'static str) {
-    let word = slow_path::flags();
-    if word & slow_path::RECORDING != 0 {
-        writer::mark(name);
-    }
-    if word & slow_path::SPANS != 0 {
-        spans::mark(name);
-    }
+/// The running code begins to wait for other jobs.
+pub(crate) fn fork() -> Point {
+    writer::log(Event::Fork)
 }
 
-/// One run of a job, or resumption of a coroutine. Dropping it ends it. Runs on one thread must nest.
-pub(crate) struct Run {
-    // Dropped first, so that the slice ends even if a subscriber panics, and leaves out the subscriber's time.
-    _slice: Option<writer::Slice>,
-    _span: Option<spans::JobSpan>,
-}
-
-/// Reports that the calling thread starts to run a job.
-#[inline]
-pub(crate) fn begin(label: Label, cause: Cause, span: &UserSpan) -> Run {
-    let word = slow_path::flags();
-    let span = if word & slow_path::SPANS != 0 { spans::JobSpan::enter(label, span) } else { None };
-    let slice = if word & slow_path::RECORDING != 0 { writer::begin(label, cause) } else { None };
-    Run { _slice: slice, _span: span }
-}
-
-/// The innermost slice open on the calling worker or, if there is none, the one that ended last. Reads no clock.
-#[inline]
-pub(crate) fn cause() -> Cause {
-    writer::cause()
+/// The running code goes on, now that `family` has finished.
+pub(crate) fn join(family: Family) {
+    writer::log(Event::Join(family));
 }
 
 /// Calls `park`, and shows the worker as asleep until it returns.

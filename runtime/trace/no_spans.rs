@@ -1,6 +1,6 @@
 //! Stands in for `spans.rs` when the `tracing` feature is off.
 
-use super::label::Label;
+use super::notes::Label;
 
 #[derive(Clone, Default)]
 pub(crate) struct UserSpan(());
@@ -24,3 +24,13 @@ impl JobSpan {
 pub(super) fn register() {}
 
 pub(super) fn mark(_: &'static str) {}
+
+pub(super) fn counter(_: &'static str, _: f64) {}
+
+pub(super) struct ZoneSpan;
+
+impl ZoneSpan {
+    pub(super) fn enter(_: &'static str) -> Self {
+        Self
+    }
+}

@@ -5,75 +5,68 @@
 use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
-use std::sync::{Arc, LazyLock, MutexGuard};
-use std::time::Instant;
+use std::sync::{Arc, MutexGuard};
 
 use super::DEFAULT_MEMORY_CAP;
-use super::chunk::{self, Chunk, Track};
-use super::label::Name;
-use super::timeline::{Snapshot, ThreadLog};
+use super::chunk::{self, Chunk};
+use super::event::{MAX_NAMES, Track};
+use super::name::Name;
+use super::timeline::{Piece, Timeline};
 use super::workers::{self, Worker};
 use crate::sys::slow_path;
 use crate::sys::static_mutex::StaticMutex;
+use crate::sys::ticks::Clock;
 
 static RECORDING: StaticMutex<Option<Recording>> = StaticMutex::new();
-/// The serial number of the recording that is on, or zero. Written under the lock, and `Relaxed` because a thread
-/// that sees a new number takes the lock next.
+/// The serial number of the latest recording. Written under the lock, and `Relaxed` because a thread that sees a new
+/// number takes the lock next.
 static SERIAL: AtomicU64 = AtomicU64::new(0);
 static CAP: AtomicUsize = AtomicUsize::new(DEFAULT_MEMORY_CAP);
 
 pub(super) struct Recording {
-    pub path: PathBuf,
-    /// `VGJS_TRACE` started it, so it outlasts runtimes.
+    /// Where it is written when it ends, if anywhere.
+    pub path: Option<PathBuf>,
+    /// A report is printed then.
+    pub is_reported: bool,
+    /// The environment started it, so it outlasts runtimes.
     pub whole_run: bool,
     pub serial: u64,
-    /// Times are nanoseconds since this.
-    pub epoch: Instant,
+    pub clock: Clock,
     /// When the recording started.
     pub start: u64,
     /// Workers of runtimes that have ended since.
     pub past_workers: Vec<Worker>,
-    names: HashMap<Name, u32>,
-    /// The threads that have recorded, each under the track that it uses while it is not a worker.
-    threads: BTreeMap<Track, Thread>,
-    /// Chunks that will not grow, oldest first.
-    sealed: VecDeque<Sealed>,
+    /// How often each name has been marked.
+    pub marks: HashMap<u32, Arc<AtomicU64>>,
+    names: Vec<Name>,
+    numbers: HashMap<Name, u32>,
+    /// The chunk that each thread is filling, by the track that it uses while it is not a worker.
+    filling: BTreeMap<Track, Piece>,
+    /// Chunks that will not grow, oldest first, with the time of the last event in each.
+    sealed: VecDeque<(Piece, u64)>,
     dropped: u64,
     /// The time of the latest event that was dropped.
     dropped_until: u64,
 }
 
-struct Thread {
-    name: String,
-    filling: Option<Arc<Chunk>>,
-}
-
-struct Sealed {
-    thread: Track,
-    chunk: Arc<Chunk>,
-    latest: u64,
-}
-
 /// The serial number of the recording that is on, or zero.
 #[inline]
 pub(super) fn serial() -> u64 {
-    SERIAL.load(Ordering::Relaxed)
-}
-
-#[inline]
-pub(super) fn nanos_since(epoch: Instant) -> u64 {
-    let elapsed = epoch.elapsed();
-    elapsed.as_secs() * 1_000_000_000 + u64::from(elapsed.subsec_nanos())
+    if slow_path::flags() & slow_path::RECORDING == 0 { 0 } else { SERIAL.load(Ordering::Relaxed) }
 }
 
 pub(super) fn set_cap(bytes: usize) {
     CAP.store(bytes, Ordering::Relaxed);
 }
 
-/// [`Recording::seal`] for a thread that may be ending, and so must not wait for another.
-pub(super) fn seal_without_waiting(serial: u64, thread: Track, latest: u64) {
+/// Seals the last chunk of a thread that may be ending, and so must not wait for another.
+pub(super) fn remove_thread_without_waiting(serial: u64, thread: Track, latest: u64) {
     RECORDING.change_without_waiting(move |recording| {
-        recording.as_mut().filter(|it| it.serial == serial).and_then(|it| it.seal(thread, latest));
+        if let Some(recording) = recording.as_mut().filter(|it| it.serial == serial)
+            && let Some(piece) = recording.filling.remove(&thread)
+        {
+            recording.seal(piece, latest);
+        }
     });
 }
 
@@ -91,23 +84,22 @@ impl Recorder {
 
     /// The recording that is on, after starting one if there was none.
     pub(super) fn start(&mut self) -> &mut Recording {
-        // One epoch for all recordings, so that a cause left over from an earlier one lies before the start.
-        static EPOCH: LazyLock<Instant> = LazyLock::new(Instant::now);
-        static NEXT_SERIAL: AtomicU64 = AtomicU64::new(1);
         self.0.get_or_insert_with(|| {
-            let serial = NEXT_SERIAL.fetch_add(1, Ordering::Relaxed);
-            let start = nanos_since(*EPOCH);
-            SERIAL.store(serial, Ordering::Relaxed);
+            let clock = Clock::start();
+            let (serial, start) = (SERIAL.fetch_add(1, Ordering::Relaxed) + 1, clock.now());
             slow_path::set(slow_path::RECORDING, true);
             Recording {
-                path: "log.json".into(),
+                path: None,
+                is_reported: false,
                 whole_run: false,
                 serial,
-                epoch: *EPOCH,
+                clock,
                 start,
                 past_workers: Vec::new(),
-                names: HashMap::new(),
-                threads: BTreeMap::new(),
+                marks: HashMap::new(),
+                names: Vec::new(),
+                numbers: HashMap::new(),
+                filling: BTreeMap::new(),
                 sealed: VecDeque::new(),
                 dropped: 0,
                 dropped_until: start,
@@ -115,41 +107,38 @@ impl Recorder {
         })
     }
 
-    /// Ends the recording, and returns what it holds.
-    pub(super) fn stop(&mut self) -> Option<Snapshot> {
-        let snapshot = self.0.take()?.snapshot();
+    /// Ends the recording.
+    pub(super) fn stop(&mut self) {
         slow_path::set(slow_path::RECORDING, false);
-        SERIAL.store(0, Ordering::Relaxed);
-        Some(snapshot)
+        *self.0 = None;
     }
 }
 
 impl Recording {
     /// Adds the calling thread, and returns its own track and its first chunk.
     pub(super) fn add_thread(&mut self) -> (Track, Arc<Chunk>) {
-        let track = workers::new_track();
-        let thread = std::thread::current();
-        let name = thread.name().map_or_else(|| format!("{:?}", thread.id()), str::to_owned);
-        self.threads.insert(track, Thread { name, filling: None });
-        (track, self.next_chunk(track, self.start))
+        let (thread, current, chunk) = (workers::new_track(), std::thread::current(), Arc::new(Chunk::new()));
+        let name = current.name().map_or_else(|| format!("{:?}", current.id()).into(), Arc::from);
+        self.filling.insert(thread, Piece { thread, name, chunk: chunk.clone(), len: 0 });
+        (thread, chunk)
     }
 
     /// Seals a thread's chunk, whose last event was at `latest`, and gives the thread an empty one.
     pub(super) fn next_chunk(&mut self, thread: Track, latest: u64) -> Arc<Chunk> {
-        let chunk = self.seal(thread, latest).unwrap_or_else(|| Arc::new(Chunk::new()));
-        self.threads.entry(thread).and_modify(|thread| thread.filling = Some(chunk.clone()));
+        let full = self.filling.get(&thread).cloned();
+        let chunk = full.and_then(|full| self.seal(full, latest)).unwrap_or_else(|| Arc::new(Chunk::new()));
+        self.filling.entry(thread).and_modify(|piece| piece.chunk = chunk.clone());
         chunk
     }
 
-    /// Seals a thread's chunk and enforces the cap. Returns a chunk that this has freed, emptied.
-    pub(super) fn seal(&mut self, thread: Track, latest: u64) -> Option<Arc<Chunk>> {
-        let chunk = self.threads.get_mut(&thread)?.filling.take()?;
-        self.sealed.push_back(Sealed { thread, chunk, latest });
+    /// Adds a chunk that will not grow, and enforces the cap. Returns a chunk that this has freed, emptied.
+    fn seal(&mut self, piece: Piece, latest: u64) -> Option<Arc<Chunk>> {
+        self.sealed.push_back((piece.so_far(), latest));
         let excess = self.sealed.len().saturating_sub(CAP.load(Ordering::Relaxed) / chunk::BYTES);
         let mut freed = None;
-        for oldest in self.sealed.drain(..excess) {
-            self.dropped += oldest.chunk.events() as u64;
-            self.dropped_until = self.dropped_until.max(oldest.latest);
+        for (oldest, latest) in self.sealed.drain(..excess) {
+            self.dropped += oldest.chunk.shown() as u64;
+            self.dropped_until = self.dropped_until.max(latest);
             freed = Some(oldest.chunk);
         }
         // A snapshot may still be reading it.
@@ -157,31 +146,22 @@ impl Recording {
         freed
     }
 
+    /// Names beyond [`MAX_NAMES`] share a number.
     pub(super) fn intern(&mut self, name: Name) -> u32 {
-        let next = self.names.len() as u32;
-        *self.names.entry(name).or_insert(next)
+        *self.numbers.entry(name).or_insert_with(|| {
+            self.names.push(name);
+            self.names.len().min(MAX_NAMES) as u32 - 1
+        })
     }
 
     /// Everything up to now. Shares the chunks rather than copying them.
-    pub(super) fn snapshot(&self) -> Snapshot {
-        let end = nanos_since(self.epoch);
+    pub(super) fn timeline(&self) -> Timeline {
+        let end = self.clock.now().max(self.dropped_until);
         let mut workers = workers::all();
         workers.extend(&self.past_workers);
         workers.sort_by_key(|worker| worker.id);
-
-        let mut threads = BTreeMap::new();
-        let sealed = self.sealed.iter().map(|sealed| (sealed.thread, &sealed.chunk));
-        let filling = self.threads.iter().filter_map(|(&track, thread)| Some((track, thread.filling.as_ref()?)));
-        for (track, chunk) in sealed.chain(filling) {
-            let new_log = || ThreadLog { name: self.threads[&track].name.clone(), chunks: Vec::new() };
-            threads.entry(track).or_insert_with(new_log).chunks.push(chunk.clone());
-        }
-
-        let mut names = vec![Name::Given(""); self.names.len()];
-        for (&name, &number) in &self.names {
-            names[number as usize] = name;
-        }
-        let (path, start, dropped) = (self.path.clone(), self.dropped_until, self.dropped);
-        Snapshot { path, start, end, dropped, names, workers, threads }
+        let sealed = self.sealed.iter().map(|(piece, _)| piece.clone());
+        let pieces = sealed.chain(self.filling.values().cloned().map(Piece::so_far)).collect();
+        Timeline { start: self.dropped_until, end, dropped: self.dropped, names: self.names.clone(), workers, pieces }
     }
 }

@@ -13,10 +13,10 @@ use tracing_core::dispatcher::{self, DefaultGuard, Dispatch};
 use tracing_core::subscriber::NoSubscriber;
 use tracing_core::{Callsite, Interest, Kind, Level, Metadata};
 
-use super::label::Label;
+use super::notes::Label;
 use crate::sys::slow_path;
 
-/// The target of job spans and marks.
+/// The target of all spans and events.
 pub(super) const TARGET: &str = "vgjs";
 
 static CALLSITE: JobCallsite = JobCallsite;
@@ -59,12 +59,27 @@ pub(super) fn register() {
     }
 }
 
-pub(super) fn is_job(metadata: &Metadata<'_>) -> bool {
+fn is_job(metadata: &Metadata<'_>) -> bool {
     metadata.callsite() == JOB.callsite()
 }
 
 pub(super) fn mark(name: &'static str) {
     tracing::event!(name: "mark", target: TARGET, Level::TRACE, name = %name);
+}
+
+pub(super) fn counter(name: &'static str, value: f64) {
+    tracing::event!(name: "counter", target: TARGET, Level::TRACE, name = %name, value);
+}
+
+/// A zone's span, entered until this is dropped.
+pub(super) struct ZoneSpan {
+    _entered: tracing::span::EnteredSpan,
+}
+
+impl ZoneSpan {
+    pub(super) fn enter(name: &'static str) -> Self {
+        Self { _entered: tracing::trace_span!(target: TARGET, "zone", name = %name).entered() }
+    }
 }
 
 /// The subscriber and the user's span that were current where a job was made.
@@ -128,7 +143,7 @@ impl JobSpan {
             return None;
         }
 
-        let (name, fields) = (field::display(label.best_name()), JOB.fields());
+        let (name, fields) = (field::display(label.name), JOB.fields());
         let (name_field, id_field) = (fields.field("name")?, fields.field("id")?);
         let values: [(_, Option<&dyn Value>); 2] = [(&name_field, Some(&name)), (&id_field, Some(&label.id))];
         let span = Span::child_of(context.and_then(|context| context.span.id()), &JOB, &fields.value_set(&values));

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 
-use super::chunk::Track;
+use super::event::Track;
 use crate::sys::static_mutex::StaticMutex;
 
 /// A worker of one of the process's runtimes.
@@ -35,30 +35,41 @@ struct Entry {
 /// Each runtime's workers, by index.
 static ROSTER: StaticMutex<BTreeMap<u64, Vec<Entry>>> = StaticMutex::new();
 
-thread_local! {
+/// Declares a thread-local that the simulator's threads each have one of. loom's models record nothing, and share one.
+macro_rules! per_real_or_simulated_thread {
+    ($($(#[$doc:meta])* static $name:ident: $type:ty = $value:expr);+ $(;)?) => {$(
+        #[cfg(sim)]
+        $crate::sys::sync::per_thread!($(#[$doc])* static $name: $type = $value;);
+        #[cfg(not(sim))]
+        std::thread_local!($(#[$doc])* static $name: $type = const { $value });
+    )+};
+}
+pub(super) use per_real_or_simulated_thread;
+
+per_real_or_simulated_thread! {
     // The first two have no destructor, so they work while the thread's other locals are dropped.
-    static CURRENT: Cell<Option<WorkerId>> = const { Cell::new(None) };
+    static CURRENT: Cell<Option<WorkerId>> = Cell::new(None);
     /// The worker that this thread is or last was.
-    static LATEST: Cell<Option<(WorkerId, Track)>> = const { Cell::new(None) };
+    static LATEST: Cell<Option<(WorkerId, Track)>> = Cell::new(None);
     /// That worker's flag.
-    static ASLEEP: RefCell<Option<Arc<AtomicBool>>> = const { RefCell::new(None) };
+    static ASLEEP: RefCell<Option<Arc<AtomicBool>>> = RefCell::new(None);
 }
 
 /// Says which worker the calling thread is from now on, and returns which it was.
 #[inline]
 pub(crate) fn set_worker(id: Option<WorkerId>) -> Option<WorkerId> {
     if let Some(id) = id
-        && LATEST.get().is_none_or(|(latest, _)| latest != id)
+        && LATEST.with(Cell::get).is_none_or(|(latest, _)| latest != id)
     {
         become_worker(id);
     }
-    CURRENT.replace(id)
+    CURRENT.with(|current| current.replace(id))
 }
 
 #[cold]
 fn become_worker(id: WorkerId) {
     let Entry { track, asleep } = entry(id);
-    LATEST.set(Some((id, track)));
+    LATEST.with(|latest| latest.set(Some((id, track))));
     // A thread that is ending goes without: its sleeps are still logged as they happen.
     let _ = ASLEEP.try_with(|flag| flag.replace(Some(asleep)));
 }
@@ -81,11 +92,11 @@ pub(super) fn new_track() -> Track {
 /// The calling thread's track, if it is a worker now.
 #[inline]
 pub(super) fn current_track() -> Option<Track> {
-    CURRENT.get().and(LATEST.get()).map(|(_, track)| track)
+    CURRENT.with(Cell::get).and(LATEST.with(Cell::get)).map(|(_, track)| track)
 }
 
 pub(super) fn set_asleep(asleep: bool) {
-    if CURRENT.get().is_some() {
+    if CURRENT.with(Cell::get).is_some() {
         let _ = ASLEEP.try_with(|flag| flag.borrow().as_ref().map(|flag| flag.store(asleep, Ordering::Relaxed)));
     }
 }

@@ -4,85 +4,137 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::num::NonZeroU64;
 use std::sync::Arc;
-use std::time::Instant;
+use std::sync::atomic::{AtomicU64, Ordering};
 
-use super::chunk::{Cause, Chunk, Event, Kind, Track};
-use super::label::{Key, Label, Name};
+use super::chunk::Chunk;
+use super::event::{Event, Family, Point, Run, Track, Why};
+use super::name::{Key, Name};
+use super::notes::Label;
 use super::recorder::{self, Recorder, Recording};
-use super::workers;
+use super::workers::{self, per_real_or_simulated_thread};
+use crate::sys::ticks::Clock;
 
 const RECENT_NAMES: usize = 256;
+/// The furthest that a cause's time is believed to be ahead of this thread's clock, in nanoseconds.
+const MAX_SKEW: u64 = 100_000;
 
-thread_local! {
-    static WRITER: RefCell<Option<Writer>> = const { RefCell::new(None) };
-}
+per_real_or_simulated_thread!(static WRITER: RefCell<Option<Writer>> = RefCell::new(None));
 
 /// One thread's state in one recording.
 struct Writer {
     serial: u64,
-    epoch: Instant,
+    clock: Clock,
     /// The track for what the thread does while it is not a worker.
     own_track: Track,
     chunk: Arc<Chunk>,
-    /// The names that this thread has used, by [`Name::key`].
+    /// The names that this thread has used.
     names: HashMap<Key, u32>,
     /// A direct-mapped cache of `names`. A look-up in the map would cost as much as a clock read.
     recent_names: Box<[(Key, u32); RECENT_NAMES]>,
+    /// For the names that this thread has marked with, how often all threads have. `Relaxed`: they are only counts.
+    marks: HashMap<u32, Arc<AtomicU64>>,
     /// The time of the latest event.
     latest: u64,
-    /// The open job slices, innermost last.
-    open: Vec<Cause>,
-    /// The job slice that ended last.
-    ended: Cause,
+    /// How many slices of jobs are open.
+    depth: usize,
+    /// The open zones, innermost last: when each began, and at which depth.
+    zones: Vec<(u64, usize)>,
 }
 
-/// An open job slice. Dropping it ends it.
+/// An open slice of a job.
+#[must_use]
 pub(super) struct Slice {
     serial: NonZeroU64,
 }
 
+/// Records an event that names nothing and opens nothing.
+#[inline(always)]
+pub(super) fn log(event: Event) -> Point {
+    with_writer(|writer| writer.push(writer.now(), event)).unwrap_or_default()
+}
+
 #[inline]
-pub(super) fn begin(label: Label, cause: Cause) -> Option<Slice> {
+pub(super) fn begin(label: Label, why: Why, cause: Point, previous: Point) -> Option<Slice> {
     with_writer(|writer| {
-        let mut event = writer.event(Kind::Job, label.best_name());
-        event.id = label.id;
-        event.cause = (cause.track != 0 && cause.track != event.track).then_some(cause);
-        let time = writer.now();
-        writer.push(time, Some(event));
-        writer.open.push(Cause { track: event.track, time });
+        let Label { name, id, is_background, is_bound } = label;
+        let run =
+            Run { track: writer.track(), name: writer.number(name), why, is_background, is_bound, id, cause, previous };
+        let mut time = writer.now();
+        // Even with a coarse clock, an effect is later than its cause.
+        for point in [cause, previous] {
+            if point.is_some() && point.time(time).wrapping_sub(time) < MAX_SKEW {
+                time = point.time(time) + 1;
+            }
+        }
+        writer.push(time, Event::Run(run));
+        writer.depth += 1;
         NonZeroU64::new(writer.serial).map(|serial| Slice { serial })
     })?
 }
 
-impl Drop for Slice {
-    #[inline]
-    fn drop(&mut self) {
-        with_writer(|writer| {
-            if writer.serial == self.serial.get() {
-                writer.end();
-                writer.ended = writer.open.pop().unwrap_or_default();
-            }
-        });
+impl Slice {
+    /// Ends it with this event, after any zone that the job has left open.
+    #[inline(always)]
+    pub(super) fn end(self, event: Event) -> Point {
+        let end = |writer: &mut Writer| {
+            (writer.serial == self.serial.get()).then(|| {
+                while writer.zones.last().is_some_and(|&(_, depth)| depth == writer.depth) {
+                    writer.end_zone();
+                }
+                writer.depth -= 1;
+                writer.push(writer.now(), event)
+            })
+        };
+        with_writer(end).flatten().unwrap_or_default()
     }
 }
 
-#[inline]
-pub(super) fn cause() -> Cause {
-    let innermost = |writer: &mut Writer| *writer.open.last().unwrap_or(&writer.ended);
-    workers::current_track().and_then(|_| with_writer(innermost)).unwrap_or_default()
+/// Gives the zone's start, which tells it from all others.
+pub(super) fn begin_zone(name: &'static str) -> Point {
+    let begin = |writer: &mut Writer| {
+        let event = Event::Zone { track: writer.track(), name: writer.number(Name::given(name)) };
+        let time = writer.now();
+        writer.zones.push((time, writer.depth));
+        writer.push(time, event)
+    };
+    with_writer(begin).unwrap_or_default()
+}
+
+/// Ends a zone and those inside it, unless it has ended, or another job is running inside it.
+pub(super) fn end_zone(start: Point) {
+    with_writer(|writer| {
+        let is_it =
+            |&(time, depth): &(u64, usize)| Point::new(writer.own_track, time) == start && depth == writer.depth;
+        let outer = writer.zones.iter().rposition(is_it).unwrap_or(usize::MAX);
+        while writer.zones.len() > outer {
+            writer.end_zone();
+        }
+    });
 }
 
 pub(super) fn mark(name: &'static str) {
     with_writer(|writer| {
-        let event = writer.event(Kind::Mark, Name::Given(name));
-        writer.push(writer.now(), Some(event));
+        let name = writer.number(Name::given(name));
+        if !writer.marks.contains_key(&name) {
+            let count = writer.shared(|recording| recording.marks.entry(name).or_default().clone());
+            writer.marks.insert(name, count.unwrap_or_default());
+        }
+        let number = writer.marks[&name].fetch_add(1, Ordering::Relaxed);
+        writer.push(writer.now(), Event::Mark { track: writer.track(), name, number });
+    });
+}
+
+pub(super) fn counter(name: &'static str, value: f64) {
+    with_writer(|writer| {
+        let name = writer.number(Name::given(name));
+        writer.push(writer.now(), Event::Counter { name, value });
     });
 }
 
 /// Starts a sleep, and returns the serial number of the recording that saw it start.
 pub(super) fn fall_asleep() -> Option<u64> {
     with_writer(|writer| {
-        writer.sleep_from(writer.now());
+        writer.push(writer.now(), Event::Sleep { track: writer.track() });
         writer.serial
     })
 }
@@ -92,9 +144,9 @@ pub(super) fn wake(began_in: Option<u64>) {
     with_writer(|writer| {
         if began_in != Some(writer.serial) {
             // This recording started during the sleep.
-            writer.sleep_from(writer.latest + 1);
+            writer.push(writer.latest + 1, Event::Sleep { track: writer.track() });
         }
-        writer.end();
+        writer.push(writer.now(), Event::End(Family::default()));
     });
 }
 
@@ -106,7 +158,7 @@ fn with_writer<T>(f: impl FnOnce(&mut Writer) -> T) -> Option<T> {
         return None;
     }
     let call = |slot: &RefCell<Option<Writer>>| {
-        // Already borrowed only if an allocator that the recorder called marks an instant.
+        // Already borrowed only if an allocator that the recorder called records something.
         let mut slot = slot.try_borrow_mut().ok()?;
         if slot.as_ref().is_none_or(|writer| writer.serial != serial) {
             Writer::renew(&mut slot);
@@ -120,63 +172,64 @@ impl Writer {
     /// Replaces a writer of an earlier recording with one for the present one.
     #[cold]
     fn renew(slot: &mut Option<Self>) {
-        let writer = Recorder::lock().recording().map(|recording| {
+        *slot = Recorder::lock().recording().map(|recording| {
             let (own_track, chunk) = recording.add_thread();
             Self {
                 serial: recording.serial,
-                epoch: recording.epoch,
+                clock: recording.clock,
                 own_track,
                 chunk,
                 names: HashMap::new(),
                 recent_names: Box::new([(Key::default(), 0); RECENT_NAMES]),
+                marks: HashMap::new(),
                 latest: recording.start,
-                open: Vec::with_capacity(64),
-                ended: Cause::default(),
+                depth: 0,
+                zones: Vec::new(),
             }
         });
-        // The old writer's destructor takes the lock, which has been released by now.
-        *slot = writer;
     }
 
     /// The time, made later than the last event's so that even a coarse clock leaves no doubt about nesting.
     #[inline(always)]
     fn now(&self) -> u64 {
-        recorder::nanos_since(self.epoch).max(self.latest + 1)
+        self.clock.now().max(self.latest + 1)
     }
 
     #[inline(always)]
-    fn event(&mut self, kind: Kind, name: Name) -> Event {
-        let name = match self.recent_names[cache_slot(name.key())] {
+    fn track(&self) -> Track {
+        workers::current_track().unwrap_or(self.own_track)
+    }
+
+    #[inline(always)]
+    fn number(&mut self, name: Name) -> u32 {
+        match self.recent_names[cache_slot(name.key())] {
             (key, number) if key == name.key() => number,
             _ => self.intern(name),
-        };
-        Event { kind, track: workers::current_track().unwrap_or(self.own_track), name, id: None, cause: None }
+        }
     }
 
-    fn sleep_from(&mut self, time: u64) {
-        let track = workers::current_track().unwrap_or(self.own_track);
-        self.push(time, Some(Event { kind: Kind::Sleep, track, name: 0, id: None, cause: None }));
-    }
-
-    #[inline(always)]
-    fn end(&mut self) {
-        self.push(self.now(), None);
+    #[inline(never)]
+    fn end_zone(&mut self) {
+        self.zones.pop();
+        self.push(self.now(), Event::End(Family::default()));
     }
 
     #[inline(always)]
-    fn push(&mut self, time: u64, event: Option<Event>) {
+    fn push(&mut self, time: u64, event: Event) -> Point {
         if self.chunk.is_full() && !self.next_chunk() {
-            return;
+            return Point::default();
         }
         self.chunk.push(time, event);
         self.latest = time;
+        Point::new(self.own_track, time)
     }
 
     #[cold]
     fn intern(&mut self, name: Name) -> u32 {
         let key = name.key();
         // If the recording has stopped, the event is later than its end and will not be read.
-        let number = self.names.get(&key).copied().or_else(|| self.shared(|it| it.intern(name))).unwrap_or(0);
+        let number = self.names.get(&key).copied().or_else(|| self.shared(|it| it.intern(name.shown())));
+        let Some(number) = number else { return 0 };
         self.names.insert(key, number);
         self.recent_names[cache_slot(key)] = (key, number);
         number
@@ -198,12 +251,12 @@ impl Writer {
 impl Drop for Writer {
     /// Brings an ending thread's chunk under the cap.
     fn drop(&mut self) {
-        recorder::seal_without_waiting(self.serial, self.own_track, self.latest);
+        recorder::remove_thread_without_waiting(self.serial, self.own_track, self.latest);
     }
 }
 
-/// Fibonacci hashing: the top bits of the product depend on all bits of the address.
+/// Fibonacci hashing: the top bits of the product depend on all bits of the addresses.
 #[inline(always)]
-fn cache_slot((address, _): Key) -> usize {
-    ((address as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (u64::BITS - RECENT_NAMES.ilog2())) as usize
+fn cache_slot((text, _, origin): Key) -> usize {
+    (((text ^ origin << 1) as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (u64::BITS - RECENT_NAMES.ilog2())) as usize
 }

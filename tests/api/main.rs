@@ -8,6 +8,7 @@ mod callbacks;
 mod cancel;
 mod children;
 mod depth;
+mod dump;
 mod embedding;
 mod event_loop;
 mod fairness;

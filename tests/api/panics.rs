@@ -155,7 +155,7 @@ fn a_spawned_panic_goes_to_its_handle() {
         for kind in KINDS {
             let error = rt.spawn(move || schedule(failing(kind, "spawned"))).wait().unwrap_err();
             assert!(error.is_panic() && !error.is_cancelled());
-            assert_eq!(error.to_string(), "the job panicked: spawned");
+            assert!(error.to_string().ends_with("` panicked: spawned"), "{error}");
             assert_eq!(text(error.into_panic()), "spawned");
         }
     });

@@ -6,6 +6,7 @@
 
 mod blocking;
 mod cancelling;
+mod explaining;
 mod fairness;
 mod graphs;
 mod idle;

@@ -54,7 +54,7 @@ impl Turn {
 impl Drop for Turn {
     fn drop(&mut self) {
         // Leaves the recorder as it was, even after a failure.
-        let _ = trace::disable_logging();
+        trace::stop();
         trace::set_memory_cap(trace::DEFAULT_MEMORY_CAP);
     }
 }
@@ -116,6 +116,9 @@ pub struct Trace {
     pub intervals: Vec<Slice>,
     /// The names of the slices that each arrow joins.
     pub arrows: Vec<(String, String)>,
+    /// The times between two runs of a job. Each has who ended it as its id.
+    pub waits: Vec<Slice>,
+    pub counters: Vec<(String, f64)>,
     pub dropped: u64,
 }
 
@@ -144,15 +147,21 @@ impl Trace {
 
         let bound = |event: &Value| {
             let (start, track) = (nanos(&event["ts"]), track(event));
-            let from = slices.partition_point(|slice| slice.start < start);
-            let mut found = slices[from..].iter().take_while(|slice| slice.start == start);
-            found.find(|slice| slice.track == track).expect("an arrow's end is at a slice's start").name.clone()
+            let begun = &slices[..slices.partition_point(|slice| slice.start <= start)];
+            let found = begun.iter().rfind(|slice| slice.track == track && slice.end > start);
+            found.expect("an arrow's end is in a slice").name.clone()
         };
         let arrow = |(from, to): (&Value, &Value)| {
             assert_eq!(from["id"], to["id"]);
             (bound(from), bound(to))
         };
+        let wait = |(begin, end): (&Value, &Value)| {
+            assert_eq!((&begin["id2"], &begin["name"]), (&end["id2"], &end["name"]));
+            Slice { end: nanos(&end["ts"]), id: begin["args"]["ended_by"].clone(), ..slice(begin) }
+        };
         let trace = Self {
+            waits: in_phase("b").zip(in_phase("e")).map(wait).collect(),
+            counters: in_phase("C").map(|it| (text(&it["name"]), it["args"]["value"].as_f64().unwrap())).collect(),
             tracks: tracks.iter().map(|event| text(&event["args"]["name"])).collect(),
             arrows: in_phase("s").zip(in_phase("f")).map(arrow).collect(),
             slices,

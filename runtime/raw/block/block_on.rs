@@ -2,10 +2,11 @@
 
 use super::help::{help, join_latch, wait, waiting_for};
 use crate::pool::Lane;
-use crate::raw::exec::{Context, EnterGuard, HelpPolicy, Registry, current};
+use crate::raw::exec::{Context, EnterGuard, HelpPolicy, Registry, current, traced};
 use crate::raw::fork::{EraseToken, Jobs, LocalChildren, check_all, fork_checked, has_background, outputs};
 use crate::raw::job::{Latch, ScopeRef};
 use crate::sys::unwind::AbortOnUnwind;
+use crate::trace::Start;
 
 /// The scope for a latch on `registry` to hang from: that of the job that blocks, of whichever runtime, with its
 /// present priority.
@@ -55,6 +56,12 @@ unsafe fn run_blocking(registry: &Registry, outer: ScopeRef<'_>, jobs: &dyn Jobs
     let count = check_all(jobs, registry, context.map(Context::index));
     let mut latch = Latch::new(outer, registry.as_ptr());
     let (latch, guard) = (latch.start(), AbortOnUnwind);
+    let _blocked = traced::Blocked::on(latch.raw()).map(|(mut blocked, fork)| {
+        // SAFETY: the caller's promise.
+        jobs.each(&mut |job| unsafe { traced::start(job.0, Start::forked(fork)) });
+        blocked.joins = Some(fork.into());
+        blocked
+    });
     let Some(context) = context else {
         // SAFETY: the caller's promise, and they are waited for next.
         jobs.each(&mut |job| registry.enqueue(unsafe { job.start(latch, latch.scope()) }, Lane::New));

@@ -8,7 +8,7 @@ use std::ptr;
 use super::block_on::blocking_scope;
 use super::help::close_latch;
 use crate::markers::GivesNothing;
-use crate::raw::exec::{Context, Registry, current};
+use crate::raw::exec::{Context, Registry, current, traced};
 use crate::raw::fork::{Children, EraseToken, Parts, check_all};
 use crate::raw::job::{Latch, RawJob};
 use crate::sys::unwind::AbortOnUnwind;
@@ -76,7 +76,9 @@ pub fn scope<'env, R>(
         let scope = Scope { latch: latch.raw(), owner, is_open: Cell::new(true), invariant: PhantomData };
         let result = catch_unwind(AssertUnwindSafe(|| body(&scope)));
         scope.is_open.set(false);
+        let blocked = traced::Blocked::on(latch.raw()).map(|(mut it, _)| (it.joins = Some(traced::family(latch)), it));
         close_latch(latch, 0);
+        drop(blocked);
         guard.disarm();
         match (result, latch.raw().free_trailer()) {
             (Ok(output), None) => output,

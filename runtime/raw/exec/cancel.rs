@@ -2,15 +2,15 @@
 //!
 //! A job that is queued or running notices either by itself. One that waits for a foreign waker must be woken, so before
 //! it first does it is *registered*: in its root's scope, or else with a worker. A root with registered members is
-//! registered in turn, and a walk follows the lists downwards.
+//! registered in turn, and a walk follows the lists downwards. A dump finds such jobs in the same way.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use super::context::{Context, Registry};
-use super::enqueue::{note_cause, scope_under};
+use super::enqueue::scope_under;
 use super::inline_stack::inline_runs;
 use super::live::Lifecycle;
-use super::waker;
+use super::{traced, waker};
 use crate::pool::{Lane, Priority};
 use crate::raw::job::{CancelScope, JobRef, JobView, JoinScope, RawJob, Runnable, ScopeRef};
 use crate::sys::sync::atomic::Ordering::{Relaxed, SeqCst};
@@ -88,7 +88,9 @@ pub fn change_priorities(root: &JobRef, change: impl Fn(Priority) -> Priority) {
 #[cold]
 pub fn fail(job: JobView<'_>, payload: Payload) {
     let (trailer, registry) = (job.ensure_trailer(), Registry::of(job.scope()));
-    trailer.set_panic(Panic::new(payload, &registry.config.on_panic));
+    let name =
+        Some(traced::name(job)).filter(|name| name.is_known() && !job.state().is_latch()).map(|it| it.to_string());
+    trailer.set_panic(Panic::new(payload, &registry.config.on_panic).in_job(name));
     if trailer.terminate_on_panic.get() {
         registry.terminate();
     }
@@ -107,13 +109,12 @@ pub unsafe fn drop_body(job: JobView<'_>) {
 }
 
 impl Context {
-    /// Registers a job that is about to go idle, if it can be cancelled at all. The caller then checks whether
-    /// it has been: the list's lock orders that check against a walk.
+    /// Registers a job that is about to go idle. The caller then checks whether it has been
+    /// cancelled: the list's lock orders that check against a walk.
     pub(super) fn register_idle(&self, job: JobView<'_>) {
         match job.scope().join_scope() {
             Some(root) => self.register_in(root, (job.raw() != root.job()).then_some(job)),
-            None if job.scope().cancels_on_terminate() => self.register_here(job),
-            None => {}
+            None => self.register_here(job),
         }
     }
 
@@ -183,11 +184,12 @@ impl Registry {
         scope: ScopeRef<'_>,
     ) {
         // SAFETY: the caller's promise. The parent's scope lasts until its children have finished.
-        let job = note_cause(unsafe {
+        let job = unsafe {
+            traced::start_here(job, parent);
             job.header().state.init_scheduled();
             job.adopt(parent.map(JobView::raw), scope_under(job.header(), scope));
             Runnable::new(job)
-        });
+        };
         if let Some(context) = context.filter(|_| job.view().state().is_root()) {
             // This makes the job known to other threads, so all else comes first.
             context.register_nested(job.view(), job.view().scope().outer());

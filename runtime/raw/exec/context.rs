@@ -9,7 +9,7 @@ use crossbeam_utils::CachePadded;
 use super::live::{Lifecycle, RootCounts, ShutdownState};
 use crate::config::Config;
 use crate::pool::{Filter, ForeignWaits, Hooks, OwnedSlot, Pool, Reservation, Reserving, Worker};
-use crate::raw::job::{CancelScope, IdleJobs, JobRef, JobView, RawJob, Runnable, ScopeRef};
+use crate::raw::job::{CancelScope, IdleJobs, JobRef, JobView, RawJob, Runnable, ScopeRef, Vtable};
 use crate::sys::alloc;
 use crate::sys::origin::Origin;
 use crate::sys::slow_path;
@@ -75,6 +75,15 @@ pub struct Local {
 // SAFETY: the pointers into a thread's stack are cleared before it gives the slot up.
 unsafe impl Send for Local {}
 
+/// What a worker's thread is in the middle of. It is kept while tracing, for a dump.
+#[derive(Clone, Copy)]
+pub enum Open {
+    /// The job is being polled. It does not finish before it has been taken off the list.
+    Job(RawJob),
+    /// A blocking call waits for the latch or the root at this address.
+    Blocked(usize),
+}
+
 /// The part that any thread may use.
 #[derive(Default)]
 #[repr(C)]
@@ -82,7 +91,10 @@ pub struct Remote {
     /// Nonzero once the runtime has been terminated. Relaxed: it only selects the slow path, which reads the lifecycle.
     pub(super) is_terminated: hint::AtomicUsize,
     pub(super) roots: RootCounts,
-    /// The jobs that `terminate` must wake.
+    /// For a dump: the vtable of the job that the innermost loop is running, or null. Relaxed: a vtable never changes.
+    pub(super) outermost: std::sync::atomic::AtomicPtr<Vtable>,
+    pub(super) open: Lock<Vec<Open>>,
+    /// The jobs that `terminate` must wake, and that a dump must find.
     pub(super) idle_jobs: CachePadded<Lock<IdleJobs>>,
 }
 

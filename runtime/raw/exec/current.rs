@@ -10,12 +10,13 @@ use super::main_loop::HelpPolicy;
 use super::run::Boundary;
 use super::shutdown::Owner;
 use super::threads::Prepared;
-use super::waker;
+use super::{traced, waker};
 use crate::config::Config;
 use crate::error::BuildError;
 use crate::global::Global;
 use crate::options::{LOCAL_CANNOT_MOVE, Options};
 use crate::pool::Runner;
+use crate::trace::Point;
 use crate::unstarted;
 
 pub(crate) static GLOBAL: Global<Arc<Registry>> = Global::new();
@@ -156,6 +157,16 @@ pub(crate) fn await_boundary() -> Boundary {
 pub(crate) fn program_is_dropping() -> bool {
     let is_in_wanted_job = |context: &Context| context.running().is_some_and(|job| !cancel::is_unwanted(job.scope()));
     !unstarted::is_quiet() && Context::with(is_in_wanted_job) != Some(false)
+}
+
+/// Makes the members of the running job, which is transparent, follow these events in a trace, as a family of their own.
+pub(crate) fn begin_step(after: impl Iterator<Item = Point>) {
+    Context::with_job(|_, job| job.ensure_trailer().notes.follow(after));
+}
+
+/// They have finished. Gives that event.
+pub(crate) fn end_step() -> Point {
+    Context::with_job(|_, job| job.ensure_trailer().notes.close(traced::family(job))).unwrap_or_default()
 }
 
 /// Makes the worker slow to steal again: what it has just stolen was not worth it.

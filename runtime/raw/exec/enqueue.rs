@@ -2,11 +2,9 @@
 
 use super::context::{Context, Registry};
 use crate::pool::{Lane, Position};
-use crate::raw::job::{Header, JobView, RawJob, Runnable, ScopeRef, Trailer};
-use crate::sys::slow_path;
+use crate::raw::job::{Header, RawJob, Runnable, ScopeRef, Trailer};
 use crate::sys::sync::atomic::Ordering::Relaxed;
 use crate::sys::unwind::AbortOnUnwind;
-use crate::trace::{self, Cause};
 
 /// The scope of a job that is starting under `inherited`.
 #[inline(always)]
@@ -14,24 +12,6 @@ pub fn scope_under<'a>(job: &Header, inherited: ScopeRef<'a>) -> ScopeRef<'a> {
     job.trailer()
         .and_then(|trailer| trailer.options.get().priority)
         .map_or(inherited, |own| inherited.with_priority(own))
-}
-
-/// What is running on this thread, if a trace is being taken.
-#[inline(always)]
-pub fn current_cause() -> Option<Cause> {
-    // A transparent job has no slice of its own, so it passes on what caused it.
-    let passed_on =
-        |_: &_, job: JobView<'_>| job.trailer().filter(|_| job.state().is_transparent()).map(|it| it.cause.get());
-    slow_path::tracing().then(|| Context::with_job(passed_on).flatten().unwrap_or_else(trace::cause))
-}
-
-/// Records, for the trace's arrows, that what runs on this thread has made the job ready.
-#[inline(always)]
-pub(super) fn note_cause(job: Runnable) -> Runnable {
-    if let Some((cause, trailer)) = current_cause().zip(job.view().trailer()) {
-        trailer.cause.set(cause);
-    }
-    job
 }
 
 impl Context {
@@ -101,7 +81,6 @@ impl Registry {
     /// call, so it must not be what keeps `self` alive.
     #[inline(never)]
     pub(in crate::raw) fn enqueue(&self, job: Runnable, lane: Lane) {
-        let job = note_cause(job);
         // SAFETY: it is used only here.
         match unsafe { self.context() } {
             Some(context) => context.worker().enqueue(job, lane),

@@ -6,13 +6,14 @@ use std::ops::ControlFlow::{self, Break, Continue};
 
 use super::cancel::{drop_body, fail, is_cancelled};
 use super::context::Context;
-use super::enqueue::note_cause;
 use super::live::{DeferredDrop, Lifecycle};
-use super::waker;
+use super::{traced, waker};
 use crate::raw::job::{JobRef, JobView, Latch, RawJob, Runnable, ScheduledCount, Snapshot, Stage, Trailer};
+use crate::sys::slow_path;
 use crate::sys::sync::atomic::Ordering::{AcqRel, Relaxed, Release, SeqCst};
 use crate::sys::sync::atomic::fence;
 use crate::sys::unwind::Panic;
+use crate::trace::Start;
 
 impl Context {
     /// Finishes a job. Returns one that became ready as a result.
@@ -44,7 +45,8 @@ impl Context {
                     }
                     woken.into_iter().for_each(|woken| self.push(woken));
                 } else {
-                    if state.has_refs() {
+                    // A walk of its list may have taken a reference before it left that.
+                    if state.has_refs() || state.is_registered() && view.state().has_refs() {
                         view.state.finish();
                     }
                     if !state.is_scheduled() {
@@ -94,7 +96,7 @@ impl Context {
     /// Closing a span calls the subscriber, which must not happen wherever the job is freed.
     #[inline]
     fn close_span(&self, trailer: &Trailer) {
-        self.registry().config.on_panic.guard(|| _ = trailer.span.take());
+        self.registry().config.on_panic.guard(|| _ = trailer.notes.span.take());
     }
 
     /// Deals with what is in a finishing job's trailer. Breaks with a job that must run first: a continuation, or this
@@ -133,9 +135,11 @@ impl Context {
             // SAFETY: the list owned it, and it has its scope. This job goes on finishing when that one has.
             unsafe {
                 next.set_parent(Some(job.raw()));
-                return Break(note_cause(Runnable::new(next)));
+                slow_path::tracing().then(|| traced::start(next, Start::after(traced::family(job))));
+                return Break(Runnable::new(next));
             }
         }
+        trailer.notes.close(traced::family(job));
         self.close_span(trailer);
         Continue(())
     }
@@ -257,6 +261,6 @@ unsafe fn awaited_child_finished(parent: RawJob) -> Option<Runnable> {
             Latch::set(parent).unpark();
             return None;
         }
-        Some(note_cause(Runnable::new(parent)))
+        Some(Runnable::new(parent))
     }
 }

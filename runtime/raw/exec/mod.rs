@@ -4,6 +4,8 @@ mod live;
 
 mod context;
 
+pub mod traced;
+
 mod enqueue;
 mod inline_stack;
 
@@ -21,6 +23,7 @@ mod enter;
 
 mod shutdown;
 
+mod survey;
 mod threads;
 
 pub mod current;
@@ -29,7 +32,7 @@ pub mod current;
 mod model;
 
 pub use context::{Context, Registry};
-pub use enqueue::{current_cause, scope_under};
+pub use enqueue::scope_under;
 pub use enter::EnterGuard;
 pub use inline_stack::{InlineRun, inline_runs};
 pub use main_loop::HelpPolicy;

@@ -1,16 +1,15 @@
 //! Running a job once, suspending it if it is not done, and the boundaries at which it gives way.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use super::cancel::{self, is_cancelled, is_inline_caller_cancelled};
 use super::context::Context;
-use super::enqueue::note_cause;
-use crate::options::Options;
 use crate::pool::tuning::MAX_SCHEDULED;
 use crate::pool::{Lane, Priority};
 use crate::raw::job::{CancelScope, JobRef, JobView, Runnable, ScheduledCount, Stage, Status, Trailer};
 use crate::sys::slow_path;
 use crate::sys::thread::stack_position;
 use crate::sys::unwind::AbortOnUnwind;
-use crate::trace::{self, Cause, Label, UserSpan};
 
 /// What a body does at an await.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -24,7 +23,10 @@ impl Context {
     /// Runs a job that belongs on this worker. Returns a job that became ready as a result. Never unwinds.
     #[inline(always)]
     pub fn run(&self, job: Runnable) -> Option<Runnable> {
+        let outer = self.remote().outermost.load(Relaxed);
+        self.remote().outermost.store(std::ptr::from_ref(job.view().vtable).cast_mut(), Relaxed);
         let status = self.poll(&job);
+        self.remote().outermost.store(outer, Relaxed);
         // SAFETY: `job` is not used again if that is true.
         if status == Status::Returned && unsafe { self.finish_fast(job.view(), false) } {
             return None;
@@ -91,14 +93,7 @@ impl Context {
         if !slow_path::tracing() || job.state().is_transparent() {
             return poll();
         }
-        let sink = &self.registry().config.on_panic;
-        let run = sink.guard(|| begin_traced(job));
-        let status = poll();
-        // A subscriber may use this crate, so it must not find the body's message to `after_poll`.
-        let joining = self.local().joining.take();
-        self.with_running(None, || sink.guard(|| drop(run)));
-        self.local().joining.set(joining);
-        status
+        self.poll_traced(job, poll)
     }
 
     /// Does what follows from a poll. Returns a job that became ready, which may be this one.
@@ -167,7 +162,7 @@ impl Context {
                 return None;
             }
         }
-        self.worker().enqueue(note_cause(job), Lane::Yielded);
+        self.worker().enqueue(job, Lane::Yielded);
         None
     }
 
@@ -277,15 +272,4 @@ impl Context {
         }
         Boundary::GoOn
     }
-}
-
-fn begin_traced(job: JobView<'_>) -> trace::Run {
-    let type_name = (job.vtable.type_name)();
-    // SAFETY: the job has started.
-    let Options { name, id, .. } = unsafe { job.raw().options() };
-    let Some(trailer) = job.trailer() else {
-        return trace::begin(Label { name, origin: None, type_name, id }, Cause::default(), &UserSpan::default());
-    };
-    let origin = trailer.origin.get().filter(|_| !job.state().is_named());
-    trace::begin(Label { name, origin, type_name, id }, trailer.cause.take(), &trailer.span())
 }

@@ -5,7 +5,7 @@ use std::ptr::{self, NonNull};
 use std::task::{RawWaker, RawWakerVTable, Waker};
 
 use super::context::{Context, Registry};
-use super::enqueue::note_cause;
+use super::traced;
 use crate::pool::Lane;
 use crate::raw::job::{JobRef, RawJob, Runnable};
 
@@ -46,7 +46,7 @@ pub(super) unsafe fn wake_for(job: RawJob, context: &Context) -> Option<Runnable
     // SAFETY: the caller's promise.
     let job = unsafe { notify(job) }?;
     if ptr::eq(Registry::of(job.view().scope()), context.registry()) {
-        return Some(note_cause(job));
+        return Some(job);
     }
     enqueue(job);
     None
@@ -55,14 +55,14 @@ pub(super) unsafe fn wake_for(job: RawJob, context: &Context) -> Option<Runnable
 #[inline]
 unsafe fn notify(job: RawJob) -> Option<Runnable> {
     // SAFETY: the callers keep the header, and `notify` says whether they have got the right to run the job.
-    unsafe { job.header().state.notify().then(|| Runnable::new(job)) }
+    unsafe { job.header().state.notify().then(|| Runnable::new(job)) }.inspect(|job| traced::wake(job.view()))
 }
 
 fn enqueue(job: Runnable) {
     let registry = Registry::of(job.view().scope());
     // SAFETY: it is used only here.
     match unsafe { registry.context() } {
-        Some(context) => context.enqueue(note_cause(job), Lane::Woken),
+        Some(context) => context.enqueue(job, Lane::Woken),
         // Once it is queued the job may finish, and its runtime end, before the call returns.
         None => registry.arc().enqueue(job, Lane::Woken),
     }

@@ -8,11 +8,10 @@ use std::pin::Pin;
 use std::ptr::NonNull;
 use std::task::{self, Poll};
 
-use crate::raw::exec::{Context, cancel, waker};
+use crate::raw::exec::{cancel, traced, waker};
 use crate::raw::job::{Header, Kind, RawJob, Status, Vtable};
 use crate::sys::unwind::Payload;
 use crate::sys::{alloc, slow_path};
-use crate::trace::UserSpan;
 use crate::unstarted::Ticket;
 
 /// A way to run a value of type `B` as a job.
@@ -165,18 +164,12 @@ unsafe fn record_making(job: RawJob, origin: &'static Location<'static>) {
     let trailer = unsafe { job.header() }.ensure_trailer();
     trailer.allocator.set(alloc::chosen_allocator());
     trailer.ticket.set(Ticket::for_new_job());
-    if !slow_path::tracing() {
-        return trailer.origin.set(Some(origin));
+    if slow_path::tracing() {
+        let unwinding = DropUnstarted(job);
+        // SAFETY: as above.
+        traced::made(unsafe { job.header() }, origin);
+        std::mem::forget(unwinding);
     }
-    // What a transparent job makes on the user's behalf counts as made where that job was.
-    let maker = Context::with_job(|_, maker| {
-        maker.trailer().filter(|_| maker.state().is_transparent()).map(|it| (it.origin.get(), it.span()))
-    });
-    let unwinding = DropUnstarted(job);
-    let (origin, span) = maker.flatten().unwrap_or_else(|| (Some(origin), UserSpan::current()));
-    std::mem::forget(unwinding);
-    trailer.origin.set(origin);
-    trailer.span.set(span);
 }
 
 /// Drops a job that its maker will not get, as unwinding would have dropped the body.

@@ -53,6 +53,7 @@ impl<'a, T: Send> ScopedCoro<'a, T> {
 
     /// The body of a `#[coro]` function.
     #[inline(always)]
+    #[track_caller]
     pub(crate) fn named(body: impl Future<Output = T> + Send + 'a) -> Self {
         // SAFETY: as above.
         Self(Child::coroutine(body, unsafe { EraseToken::new() }), PhantomData)
@@ -81,7 +82,7 @@ impl<T> ScopedCoro<'_, T> {
         if let Some(trailer) = self.0.as_ref().trailer()
             && Context::with_job(|_, maker| maker.state().is_transparent()) != Some(true)
         {
-            trailer.origin.set(Some(Location::caller()));
+            trailer.notes.set_origin(Location::caller());
         }
         self
     }

@@ -13,9 +13,10 @@ use std::task::{self, Poll, ready};
 
 use super::child::{ChildRef, Jobs, Parts};
 use crate::pool::{Lane, Place, Priority};
-use crate::raw::exec::{Boundary, Context, Registry, current_cause};
+use crate::raw::exec::{Boundary, Context, Registry, traced};
 use crate::raw::job::{JobList, JobView, RawJob, Runnable, ScopeRef, Status, Trailer};
 use crate::sys::deque::Vacancies;
+use crate::sys::slow_path;
 use crate::sys::unwind::{AbortOnUnwind, Panic, PanicSink};
 
 /// Starts the children of `parent`, the running job, and returns how many are outstanding. `None` means that none is,
@@ -98,6 +99,11 @@ unsafe fn fork_into(context: &Context, parent: JobView<'_>, scope: ScopeRef<'_>,
     }
     let count = check_all(jobs, context.registry(), Some(context.index()));
     context.follow_priority_of(parent);
+    if slow_path::tracing() {
+        let start = traced::fork(parent);
+        // SAFETY: the caller's promise.
+        jobs.each(&mut |job| unsafe { traced::start(job.0, start) });
+    }
     // SAFETY: the caller's promise.
     unsafe { fork_checked(context, parent, scope, jobs, count) }
 }
@@ -113,13 +119,12 @@ pub unsafe fn fork_checked(
     jobs: &dyn Jobs,
     mut count: i32,
 ) -> i32 {
-    let (guard, cause) = (AbortOnUnwind, current_cause());
+    let guard = AbortOnUnwind;
     let scope = scope.with_tags_of(parent.scope()).with_priority(parent.scope().priority());
     let (mut first, bound, elsewhere) = (None, JobList::default(), JobList::default());
     // SAFETY: the caller's promise. A job in a list has given up its `Runnable`, and gets it back with its parent.
     let pop = unsafe {
         jobs.each_back(&mut |child| {
-            cause.zip(child.trailer()).inspect(|(cause, trailer)| trailer.cause.set(*cause));
             let job = child.start(parent, scope);
             match context.worker().place(&job) {
                 Place::Deque => first.replace(job).into_iter().for_each(|later| context.push_on_deque(later, false)),
@@ -280,6 +285,7 @@ impl<P: Parts, S> JoinChildren<'_, P, S> {
             context.local().joining.set(Some(outstanding));
             return Poll::Pending;
         }
+        parent.trailer().inspect(|trailer| trailer.notes.join());
         // SAFETY: no child is outstanding, and a local one shares this job's thread.
         match unsafe { outputs(self.take_parts(), &context.registry().config.on_panic) } {
             Ok(output) => {

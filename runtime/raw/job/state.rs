@@ -18,43 +18,45 @@ const NAMED: u64 = 1 << 2;
 /// That field of its `Tail` has been written. Only a [`NAMED`] job gets these.
 const HAS_NAME: u64 = 1 << 3;
 const HAS_ID: u64 = 1 << 4;
+/// Was made while tracing, with a trailer whose notes have its name.
+const DESCRIBED: u64 = 1 << 5;
 /// The bits that a plain job may have.
-const KIND: u64 = COUNTED | CLOSURE | NAMED | HAS_NAME | HAS_ID;
+const KIND: u64 = COUNTED | CLOSURE | NAMED | HAS_NAME | HAS_ID | DESCRIBED;
 /// Is not a job but a `Latch`: the parent of what a thread blocks on.
-const LATCH: u64 = 1 << 5;
+const LATCH: u64 = 1 << 6;
 /// Is counted in its parent's `ScheduledCount`, or in the runtime if it has no parent. Without this or [`ROOT`] it is
 /// *awaited*, and counted in its parent's `join_counter`.
-const SCHEDULED: u64 = 1 << 6;
+const SCHEDULED: u64 = 1 << 7;
 /// Is its parent's only child, so it is not counted, and hands its own continuations to it. Only with [`SCHEDULED`].
-const CONTINUATION: u64 = 1 << 7;
+const CONTINUATION: u64 = 1 << 8;
 /// Has a handle, and its scope is its own `JoinScope`. Always with [`RELEASED`].
-const ROOT: u64 = 1 << 8;
+const ROOT: u64 = 1 << 9;
 
 // What has happened to it.
 
 /// It waits for a waker, and no `Runnable` exists. Whoever adds [`NOTIFIED`] to this makes one. A job that waits for
 /// children is never idle, so a wake cannot make it run early.
-const IDLE: u64 = 1 << 9;
+const IDLE: u64 = 1 << 10;
 /// Has been woken since its last poll began.
-const NOTIFIED: u64 = 1 << 10;
+const NOTIFIED: u64 = 1 << 11;
 /// Has neither a body nor an output: it panicked or was cancelled, or the output has been dropped.
-const CONSUMED: u64 = 1 << 11;
+const CONSUMED: u64 = 1 << 12;
 /// Is in a list of `IdleJobs`, where cancelling will find it.
-const REGISTERED: u64 = 1 << 12;
+const REGISTERED: u64 = 1 << 13;
 /// Its parent and scope may be gone. Set only if there are references to see it.
-const FINISHED: u64 = 1 << 13;
+const FINISHED: u64 = 1 << 14;
 /// Another thread is reading its scope, and finishing must wait. Never set after [`FINISHED`].
-const SCOPE_LOCKED: u64 = 1 << 14;
+const SCOPE_LOCKED: u64 = 1 << 15;
 /// For a root, that the handle may take the result. For a latch, that its children have finished.
-const COMPLETE: u64 = 1 << 15;
+const COMPLETE: u64 = 1 << 16;
 /// A root's handle is gone.
-const DETACHED: u64 = 1 << 16;
+const DETACHED: u64 = 1 << 17;
 /// The owner has let go: the last reference frees the memory.
-const RELEASED: u64 = 1 << 17;
+const RELEASED: u64 = 1 << 18;
 /// A root's handle has stored a waker.
-const JOIN_WAKER: u64 = 1 << 18;
+const JOIN_WAKER: u64 = 1 << 19;
 /// With [`REGISTERED`], the bits from here up to [`REF`] name the worker whose list it is in.
-const LIST_SHIFT: u32 = 19;
+const LIST_SHIFT: u32 = 20;
 /// The upper half counts references.
 const REF: u64 = 1 << 32;
 /// A root that only the runtime and its handle refer to.
@@ -92,11 +94,17 @@ impl Snapshot {
         is_closure: CLOSURE, is_named: NAMED, is_latch: LATCH, is_scheduled: SCHEDULED, is_continuation: CONTINUATION,
         is_root: ROOT, is_notified: NOTIFIED, is_consumed: CONSUMED, is_registered: REGISTERED, is_complete: COMPLETE,
         is_detached: DETACHED, has_join_waker: JOIN_WAKER, has_refs: !(REF - 1), has_name: HAS_NAME, has_id: HAS_ID,
+        is_described: DESCRIBED,
     }
 
     #[inline(always)]
     pub fn is_transparent(self) -> bool {
         self.0 & COUNTED == 0
+    }
+
+    /// Whether it waits for a waker, and has not been woken.
+    pub fn is_idle(self) -> bool {
+        self.0 & (IDLE | NOTIFIED) == IDLE
     }
 
     /// How many jobs it counts as in the statistics.
@@ -170,6 +178,10 @@ impl State {
             has.map_or(state, |has| if has { state | bit } else { state & !bit })
         };
         self.init(!KIND | CLOSURE, |state| with(with(state, HAS_NAME, has_name), HAS_ID, has_id));
+    }
+
+    pub fn init_described(&self) {
+        self.init(!KIND, |state| state | DESCRIBED);
     }
 
     #[inline(always)]

@@ -1,7 +1,7 @@
 //! Where a job's options are kept. A `#[coro]` job has room for a name and a 32-bit id at the end of its memory, so
 //! that naming it does not take it off the fast path. All else is in the trailer.
 
-use super::header::RawJob;
+use super::header::{JobView, RawJob};
 use crate::options::Options;
 
 /// The last bytes of a job of [`Kind::Coroutine`](super::Kind). Its state tells which fields have been written.
@@ -11,11 +11,29 @@ pub struct Tail {
     id: u32,
 }
 
+impl JobView<'_> {
+    /// Any thread may ask.
+    pub fn tail_name(self) -> Option<&'static str> {
+        // SAFETY: the job has started.
+        unsafe { self.raw().tail_name() }
+    }
+}
+
 impl RawJob {
     #[inline(always)]
     unsafe fn tail(self) -> *mut Tail {
         // SAFETY: the callers know that the job is allocated, and has a tail.
         unsafe { self.0.byte_add(self.header().vtable.layout.size()).cast::<Tail>().sub(1).as_ptr() }
+    }
+
+    /// Unlike the trailer, the tail does not change once the job has started.
+    #[inline]
+    unsafe fn tail_name(self) -> Option<&'static str> {
+        // SAFETY: the callers know that the job is allocated, and the state says that a name has been written.
+        unsafe {
+            let bytes = || std::slice::from_raw_parts((*self.tail()).name, (*self.tail()).name_len as usize);
+            self.header().state().has_name().then(|| str::from_utf8_unchecked(bytes()))
+        }
     }
 
     /// # Safety
@@ -25,8 +43,7 @@ impl RawJob {
         // SAFETY: the caller's promise, and only what has been written is read.
         unsafe {
             let (state, rest) = (self.header().state(), self.header().trailer().map(|it| it.options.get()));
-            let bytes = || std::slice::from_raw_parts((*self.tail()).name, (*self.tail()).name_len as usize);
-            let name = state.has_name().then(|| str::from_utf8_unchecked(bytes()));
+            let name = self.tail_name();
             let id = state.has_id().then(|| (*self.tail()).id.into());
             Options { name, id, ..Options::default() }.or(rest.unwrap_or_default())
         }

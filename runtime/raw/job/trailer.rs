@@ -3,7 +3,6 @@
 //! A job gets its `Trailer` when it first needs one. The fast paths test for it and look no further.
 
 use std::cell::Cell;
-use std::panic::Location;
 use std::ptr::{self, NonNull};
 
 use super::header::RawJob;
@@ -13,7 +12,7 @@ use crate::sys::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 use crate::sys::sync::atomic::{AtomicPtr, AtomicU64};
 use crate::sys::thread::{self, ThreadId};
 use crate::sys::unwind::{Panic, PanicSink};
-use crate::trace::{Cause, UserSpan};
+use crate::trace::Notes;
 use crate::unstarted::Ticket;
 
 /// How far a job's body has got.
@@ -152,22 +151,14 @@ pub(crate) struct Trailer {
     /// A finished root's `on_panic`, in case its handle drops the output. The runtime may be gone by then.
     pub sink: Cell<PanicSink>,
     pub ticket: Cell<Ticket>,
-    /// Where the job was made, under which span, and what queued it last. Kept while tracing.
-    pub origin: Cell<Option<&'static Location<'static>>>,
-    pub span: Cell<UserSpan>,
-    pub cause: Cell<Cause>,
+    /// Kept while tracing.
+    pub notes: Notes,
 }
 
 impl Trailer {
     #[inline]
     pub fn boxed() -> NonNull<Self> {
         alloc::boxed(Self::default)
-    }
-
-    pub fn span(&self) -> UserSpan {
-        let span = self.span.take();
-        self.span.set(span.clone());
-        span
     }
 
     /// Whether the job has ever scheduled anything, or had a continuation.

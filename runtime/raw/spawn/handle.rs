@@ -10,16 +10,18 @@ use std::task::{Poll, Waker};
 
 use crate::pool::{Lane, Priority, Runner};
 use crate::raw::block::{WaiterStub, wait, waiter_left};
-use crate::raw::exec::{Context, InlineRun, Registry, cancel, current, waker};
+use crate::raw::exec::{Context, InlineRun, Registry, cancel, current, traced, waker};
 use crate::raw::fork::Child;
 use crate::raw::job::{CancelScope, Header, JobRef, JoinScope, RawJob, Runnable, ScopeRef};
 use crate::sys::origin::Origin;
-use crate::sys::unwind::Payload;
+use crate::sys::slow_path;
+use crate::sys::unwind::Panic;
+use crate::trace;
 
 /// Why a job has no output.
 pub enum Failure {
     Cancelled,
-    Panicked(Payload),
+    Panicked(Box<Panic>),
 }
 
 /// A started job's result, to be taken once. Dropping it detaches the job.
@@ -132,12 +134,11 @@ impl<T> RawHandle<T> {
         self.tagged = self.tagged.map_addr(|address| address | TAKEN);
         // SAFETY: the job is complete, so its result is the handle's, and the flag keeps it from a second read.
         Some(unsafe {
+            if slow_path::tracing() {
+                trace::join(self.job().header().trailer().map(|it| it.notes.closed()).unwrap_or_default().into());
+            }
             match state.is_consumed() {
-                true => Err(self
-                    .job()
-                    .header()
-                    .take_panic()
-                    .map_or(Failure::Cancelled, |it| Failure::Panicked(it.into_payload()))),
+                true => Err(self.job().header().take_panic().map_or(Failure::Cancelled, Failure::Panicked)),
                 false => Ok(self.job().payload::<T>().read()),
             }
         })
@@ -245,7 +246,7 @@ impl<T> RawHandle<T> {
         self.tagged = self.tagged.map_addr(|address| address | WAITING);
         // SAFETY: the job is used only here, and the guard is dropped here.
         unsafe {
-            let running = Context::in_job();
+            let (running, _blocked) = (Context::in_job(), traced::Blocked::on(self.job()));
             self.lend(running.map_or(Priority::Normal, |(_, job)| job.scope().priority()));
             // Other blocked workers are told at once, since this one may get stuck inside the job.
             let stub = running.map(|(context, job)| {

@@ -4,7 +4,7 @@
 
 use super::handle::RawHandle;
 use crate::pool::Lane;
-use crate::raw::exec::{Context, Registry, current, scope_under};
+use crate::raw::exec::{Context, Registry, current, scope_under, traced};
 use crate::raw::fork::{Child, Children, EraseToken, LocalChildren, Parts, ScopedCoro, check_all};
 use crate::raw::job::{JobRef, JobView, RawJob, Runnable, ScopeRef};
 
@@ -148,6 +148,7 @@ pub(super) unsafe fn launch(registry: &Registry, job: RawJob, is_spawned: bool) 
             None if registry.shutdown.register_root(scope.cancels_on_terminate()) => {}
             None => return refuse(job),
         }
+        traced::start_here(job, None);
         registry.enqueue(Runnable::new(job), Lane::New);
     }
 }
