@@ -2,6 +2,7 @@
 
 pub mod batches;
 mod fib;
+mod folds;
 mod frames;
 mod game;
 mod graphs;
@@ -10,6 +11,7 @@ mod latency;
 mod loops;
 mod overheads;
 mod phases;
+mod racing;
 mod scale;
 mod tasks;
 mod trees;
@@ -38,8 +40,8 @@ pub fn all() -> Vec<Table> {
         "Flat batches of empty jobs": batches::flat_rows;
         "Frames": frames::rows, game::rows;
         "Batches, by job size": batches::efficiency_rows;
-        "Tasks": tasks::rows;
-        "Loops": loops::rows;
+        "Tasks": tasks::rows, racing::rows;
+        "Loops": loops::rows, folds::rows;
         "Graphs": graphs::rows;
         "Generators and allocations": overheads::allocation_rows;
         "Tracing": overheads::tracing_rows;
