@@ -23,15 +23,21 @@ use crate::sys::unwind::{AbortOnUnwind, Panic, PanicSink};
 /// and that each has an output, no trailer and no reference. Panics only before it has started any.
 ///
 /// # Safety
-/// The children have not been started. The caller keeps them, and does not unwind, until all have finished.
+/// The children have not been started. The caller keeps them, and does not unwind, until all have finished. `scope_of`
+/// gives the parent's scope, or with the same tags a group directly inside that, which outlasts the children.
 #[inline(never)]
-unsafe fn fork<P: Parts>(context: &Context, parent: JobView<'_>, parts: &P) -> Option<i32> {
-    let scope = parent.scope();
+unsafe fn fork<'a, P: Parts>(
+    context: &Context,
+    parent: JobView<'a>,
+    scope_of: impl FnOnce(JobView<'a>) -> ScopeRef<'a>,
+    parts: &P,
+) -> Option<i32> {
+    let scope = scope_of(parent);
     let (mut slow_bits, mut count) = (context.slow_bits(scope), 0);
     Parts::each(parts, &mut |job| (slow_bits, count) = (slow_bits | job.trailer_bits(), count + 1));
     if slow_bits != 0 || context.is_check_due() && context.must_fork_slowly(parent) {
         // SAFETY: the caller's promise.
-        return Some(unsafe { fork_slow(context, parent, parts) });
+        return Some(unsafe { fork_slow(context, parent, scope, parts) });
     }
 
     let guard = AbortOnUnwind;
@@ -84,14 +90,7 @@ unsafe fn fork<P: Parts>(context: &Context, parent: JobView<'_>, parts: &P) -> O
 /// [`fork`] with options, tracing, cancelling, a deep stack or other work waiting its turn.
 #[cold]
 #[inline(never)]
-unsafe fn fork_slow(context: &Context, parent: JobView<'_>, jobs: &dyn Jobs) -> i32 {
-    // SAFETY: the caller's promise.
-    unsafe { fork_into(context, parent, parent.scope(), jobs) }
-}
-
-/// [`fork_slow`] into `scope`, which is as for [`fork_checked`].
-#[inline(never)]
-unsafe fn fork_into(context: &Context, parent: JobView<'_>, scope: ScopeRef<'_>, jobs: &dyn Jobs) -> i32 {
+unsafe fn fork_slow(context: &Context, parent: JobView<'_>, scope: ScopeRef<'_>, jobs: &dyn Jobs) -> i32 {
     let handed_down = parent.trailer().filter(|_| parent.state().is_transparent()).map(|it| it.options.get());
     if let Some(options) = handed_down.filter(|options| !options.is_empty()) {
         // SAFETY: the caller's promise.
@@ -111,7 +110,7 @@ unsafe fn fork_into(context: &Context, parent: JobView<'_>, scope: ScopeRef<'_>,
 /// Starts `count` children that have passed [`check_all`], and returns how many are outstanding. Never unwinds.
 ///
 /// # Safety
-/// As for [`fork`]. `scope` is the parent's, or a group directly inside that, which outlasts the children.
+/// As for [`fork`].
 pub unsafe fn fork_checked(
     context: &Context,
     parent: JobView<'_>,
@@ -120,7 +119,7 @@ pub unsafe fn fork_checked(
     mut count: i32,
 ) -> i32 {
     let guard = AbortOnUnwind;
-    let scope = scope.with_tags_of(parent.scope()).with_priority(parent.scope().priority());
+    let scope = scope.with_priority(parent.scope().priority());
     let (mut first, bound, elsewhere) = (None, JobList::default(), JobList::default());
     // SAFETY: the caller's promise. A job in a list has given up its `Runnable`, and gets it back with its parent.
     let pop = unsafe {
@@ -256,16 +255,28 @@ impl<P: Parts, S> JoinChildren<'_, P, S> {
         unsafe { ManuallyDrop::take(&mut self.parts) }
     }
 
-    /// Polls with the children in `scope`. Gives `None` if one was cancelled, which this job need not be.
+    /// Polls with the children in a `group`. Gives `None` if one was cancelled, which this job need not be.
     ///
     /// # Safety
-    /// The caller is the body of the running job, and returns a `Pending`. `scope` is as for [`fork_checked`].
-    pub(super) unsafe fn poll_in(&mut self, scope: ScopeRef<'_>) -> Poll<Option<P::Output>> {
-        // SAFETY: the caller's promise.
-        let (context, parent) = unsafe { Context::in_job().unwrap_unchecked() };
-        let is_unstarted = self.progress == Progress::Unstarted;
-        // SAFETY: as in `poll`.
-        let outstanding = if is_unstarted { unsafe { fork_into(context, parent, scope, &*self.parts) } } else { 0 };
+    /// The caller is the body of the running job, which is transparent, and passes a `Pending` on. The group is directly inside
+    /// that job's scope, and outlasts this.
+    #[inline(always)]
+    pub(super) unsafe fn poll_in(&mut self, group: ScopeRef<'_>) -> Poll<Option<P::Output>> {
+        // SAFETY: the caller's promise, and as in `poll`.
+        let (context, parent, outstanding) = unsafe {
+            let (context, parent) = Context::in_job().unwrap_unchecked();
+            let scope = group.with_tags_of(parent.scope());
+            let outstanding = if self.progress != Progress::Unstarted {
+                0
+            } else if parent.trailer_bits() | parent.scope().slow_bits() != 0 {
+                fork_slow(context, parent, scope, &*self.parts)
+            } else if let Some(outstanding) = fork(context, parent, move |_| scope, &*self.parts) {
+                outstanding
+            } else {
+                return Poll::Ready(Some(self.take_parts().outputs::<true>()));
+            };
+            (context, parent, outstanding)
+        };
         match self.join(context, parent, outstanding) {
             Poll::Pending if self.progress == Progress::Taken => {
                 context.local().joining.set(None);
@@ -325,11 +336,13 @@ impl<P: Parts, S> Future for JoinChildren<'_, P, S> {
             let (context, parent) = Context::in_job().unwrap_unchecked();
             let outstanding = match parent.trailer() {
                 _ if this.progress != Progress::Unstarted => 0,
-                Some(_) if unlikely(parent).state().is_transparent() => fork_slow(context, parent, &*this.parts),
+                Some(_) if unlikely(parent).state().is_transparent() => {
+                    fork_slow(context, parent, parent.scope(), &*this.parts)
+                }
                 Some(it) if before_fork(context, parent, it, &*this.parts) == Boundary::GiveWay => {
                     return Poll::Pending;
                 }
-                _ => match fork(context, parent, &*this.parts) {
+                _ => match fork(context, parent, JobView::scope, &*this.parts) {
                     None if !parent.trailer().is_some_and(|trailer| unlikely(trailer).has_panic()) => {
                         let outputs = ManuallyDrop::take(&mut this.parts).outputs::<true>();
                         // Written last, so that the compiler can drop the destructor's test. Nothing above unwinds.
