@@ -114,12 +114,22 @@ fn try_each<V: RawIter, E>(
     body: &impl Fn(V::Item) -> Result<(), E>,
     has_error: &AtomicBool,
 ) -> Result<(), E> {
-    while !has_error.load(Relaxed)
-        && let Some(item) = chunk.next()
-    {
-        body(item).inspect_err(|_| has_error.store(true, Relaxed))?;
-    }
-    Ok(())
+    /// The compiler unrolls this many cheap items, which then share one test for the chunk's end.
+    const RUN: usize = 8;
+    // `Err(None)` is for an error elsewhere.
+    let step = |item| {
+        if has_error.load(Relaxed) {
+            return Err(None);
+        }
+        body(item).inspect_err(|_| has_error.store(true, Relaxed)).map_err(Some)
+    };
+    let mut all = || {
+        while chunk.len() >= RUN {
+            chunk.take_front(RUN).try_for_each(step)?;
+        }
+        chunk.try_for_each(step)
+    };
+    all().or_else(|error| error.map_or(Ok(()), Err))
 }
 
 #[crate::coro]
