@@ -13,6 +13,7 @@ mod overheads;
 mod phases;
 mod racing;
 mod scale;
+mod search;
 mod tasks;
 mod trees;
 mod waking;
@@ -33,7 +34,7 @@ pub fn all() -> Vec<Table> {
         };
     }
     tables! {
-        "Recursion as coroutines": fib::coroutine_rows, trees::rows;
+        "Recursion as coroutines": fib::coroutine_rows, trees::rows, search::rows;
         "Recursion that blocks or borrows": fib::blocking_rows, in_place::rows;
         "Work that must not be hidden": latency::rows;
         "Waking a pool that sleeps": waking::rows;

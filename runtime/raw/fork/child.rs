@@ -9,7 +9,7 @@ use crate::options::Options;
 use crate::raw::exec::{current, scope_under};
 use crate::raw::job::{Header, JobView, Kind, RawJob, Runnable, ScopeRef, Tail};
 use crate::sys::for_each_tuple;
-use crate::sys::slice::{is_short, map_array, map_vec};
+use crate::sys::slice::{is_short, map_array, map_vec, rebuilt};
 
 /// Permission to turn a value into jobs, which forgets its lifetime and whether it is `Send`.
 ///
@@ -255,7 +255,7 @@ macro_rules! collection_parts {
 
 collection_parts!([P: Parts] Option<P> => Option<P::Output>, |parts| parts.map(|part| part.outputs::<PLAIN>()));
 collection_parts!([P: Parts, const N: usize] [P; N] => [P::Output; N], |parts| P::outputs_of::<PLAIN, N>(parts));
-collection_parts!([P: Parts] Vec<P> => Vec<P::Output>, |parts| map_vec(parts, |part| part.outputs::<PLAIN>()));
+collection_parts!([P: Parts] Vec<P> => Vec<P::Output>, |parts| map_vec(rebuilt(parts), |part| part.outputs::<PLAIN>()));
 
 macro_rules! backwards {
     () => {};

@@ -62,6 +62,8 @@ impl<P: Parts> VecJobs<P> {
     pub(in crate::raw) fn into_job(self, erase: EraseToken) -> Child<Vec<P::Output>> {
         match self.range {
             Some(job) => job,
+            // A search ends in many of these, which need no fork.
+            None if self.members.is_empty() => Child::future(std::future::ready(Vec::new()), Kind::Transparent, erase),
             None => splitter(self.members, erase),
         }
     }
