@@ -6,7 +6,7 @@
 
 use std::collections::BTreeMap;
 use std::pin::Pin;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::task::{Context, Wake, Waker};
 use std::time::{Duration, Instant};
 use std::{error, fmt};
@@ -14,6 +14,7 @@ use std::{error, fmt};
 use futures_timer::Delay;
 
 use crate::raw::{Canceller, Group};
+use crate::sys::origin::Origin;
 use crate::sys::sync::lock_std;
 use crate::sys::unwind::PanicSink;
 use crate::{Children, ScopedCoro};
@@ -42,8 +43,8 @@ use crate::{Children, ScopedCoro};
 /// ```
 ///
 /// # Panics
-/// At once on WebAssembly, which has no thread for the timer. If a child panics, even after the cancel, as in a
-/// [`race`](crate::race).
+/// If a child panics, even after the cancel, as in a [`race`](crate::race). Also where the timer has no thread: on WebAssembly,
+/// and after a `fork()` of a process that has used it.
 #[inline]
 #[track_caller]
 pub fn timeout<'a, M: 'a, C: Children<M> + 'a>(
@@ -93,6 +94,9 @@ impl Alarms {
 /// No group is cancelled or freed under this lock, and no timer is polled, which may call [`ring`] at once.
 static ALARMS: Mutex<Alarms> = Mutex::new(Alarms { pending: BTreeMap::new(), count: 0, timer: None });
 
+/// The process that has the timer's thread.
+static TIMER_ORIGIN: OnceLock<Origin> = OnceLock::new();
+
 /// Cancels a group at its deadline, unless it has been dropped.
 struct Alarm((Instant, u64));
 
@@ -104,6 +108,11 @@ impl Alarm {
             return None;
         }
         let (deadline, canceller) = (Instant::now().checked_add(duration)?, group.canceller());
+        assert!(
+            TIMER_ORIGIN.get_or_init(Origin::current).is_current(),
+            "the thread that `timeout` needs was started before `fork()`, and stayed in the parent process: \
+             fork before the first timeout, or `race` the children with a timer of your own"
+        );
         let mut alarms = lock_std(&ALARMS);
         alarms.count += 1;
         let (alarm, is_covered) = (Self((deadline, alarms.count)), alarms.rings_by(deadline));

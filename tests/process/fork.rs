@@ -70,6 +70,20 @@ fn an_inherited_runtime_and_its_handles_name_the_fork_and_can_be_dropped() {
 }
 
 #[test]
+fn a_timeout_names_the_fork_if_its_thread_stayed_in_the_parent() {
+    isolated(|| {
+        let time_out = || {
+            let rt = Runtime::builder().num_threads(1).use_current_thread().build().unwrap();
+            let endless = vgjs::timeout(std::time::Duration::from_millis(1), std::future::pending::<()>());
+            assert_eq!(rt.block_on(endless), Err(vgjs::Elapsed));
+        };
+        in_child(time_out);
+        time_out();
+        in_child(|| assert_panics("fork()", time_out));
+    });
+}
+
+#[test]
 fn the_child_of_a_job_cannot_block_on_that_thread_but_can_on_another() {
     isolated(|| {
         ALL.run(|rt| {
