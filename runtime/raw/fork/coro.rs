@@ -38,7 +38,7 @@ pub struct ScopedCoro<'a, T>(pub(in crate::raw) Child<T>, Borrows<'a>);
 /// A coroutine that is not `Send`: it runs, and is dropped, on the worker that made it.
 ///
 /// It can be a child in local, `#[main]` and `#[test]` bodies, and of [`block_on`](crate::block_on)
-/// and [`spawn_local`](crate::spawn_local). `#[coro(local)]` and [`local`] make one.
+/// and [`spawn_local`](crate::spawn_local). `#[coro(local)]` and [`local`](crate::local) make one.
 #[must_use = "a coroutine does nothing until it is awaited or started"]
 pub struct LocalCoro<'a, T>(Child<T>, Borrows<'a>, PhantomData<*mut ()>);
 
