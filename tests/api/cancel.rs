@@ -354,3 +354,27 @@ fn a_closure_in_a_generator_sees_that_its_resumer_is_cancelled() {
         assert!(handle.wait().map_or_else(|error| error.is_cancelled(), |output| output.is_none()));
     });
 }
+
+#[test]
+fn a_cancel_shows_through_a_blocking_call_however_many_handles_and_races_lie_below() {
+    fn below(depth: u32, is_racing: bool, started: Counter) {
+        let next = move || below(depth - 1, is_racing, started);
+        match depth {
+            0 => (started.add(), spin_until(vgjs::is_cancelled)).1,
+            _ if is_racing && depth == 2 => block_on(vgjs::race((move || schedule_with_handle(next).wait(),))).unwrap(),
+            _ => schedule_with_handle(next).wait().unwrap(),
+        }
+    }
+    ALL.run(|rt| {
+        for is_racing in [false, true] {
+            let [started] = counters();
+            let blocked = rt.spawn(move || block_on(|| below(4, is_racing, started)));
+            // The caller may be the sole worker.
+            std::thread::scope(|threads| {
+                threads.spawn(|| (started.wait_for(1), blocked.cancel()));
+                rt.block_on(started.reaches(1));
+            });
+            _ = blocked.wait();
+        }
+    });
+}

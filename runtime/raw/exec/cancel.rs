@@ -38,13 +38,9 @@ pub(super) fn is_unwanted(mut scope: ScopeRef<'_>) -> bool {
         if is_cancelled(scope) {
             return true;
         }
-        // A cancel passes from a root to the roots directly inside it by itself, so only shields are looked through.
-        // From a group that takes a step more, past the root that it is in.
-        let is_passed_down = |outer: &ScopeRef<'_>| scope.join_scope().is_some() && outer.join_scope().is_some();
-        match scope.outer().filter(|outer| scope.get().is_group() || !is_passed_down(outer)) {
-            Some(outer) => scope = outer,
-            None => break,
-        }
+        // A cancel is not passed down through a shield, and there may be one at any distance.
+        let Some(outer) = scope.outer() else { break };
+        scope = outer;
     }
     let root = scope.join_scope().map(JoinScope::job);
     root.is_some() && inline_runs(|inline, caller| Some(inline) == root && is_unwanted(caller.scope()))
