@@ -4,7 +4,7 @@
 //! cargo run --release --example hitch
 //! ```
 
-use std::sync::Arc;
+use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
 use futures::lock::Mutex;
@@ -18,17 +18,23 @@ const BUDGET: Duration = Duration::from_millis(16);
 #[vgjs::main(num_threads = 2)]
 async fn main() {
     let textures = Textures::default();
-    let (mut start, mut explaining) = (Instant::now(), None);
+    let (slow_frames, snapshots) = mpsc::channel::<trace::Snapshot>();
+    let explainer = std::thread::spawn(move || {
+        for snapshot in snapshots {
+            println!("{}", snapshot.report());
+            snapshot.save("hitch.json").expect("cannot save the trace");
+        }
+    });
+
+    let (mut start, mut worst) = (Instant::now(), BUDGET);
     trace::start();
     for frame in 0..240 {
         // A frame is in a snapshot once the next one's mark is.
         trace::mark("frame");
-        if std::mem::replace(&mut start, Instant::now()).elapsed() > BUDGET && explaining.is_none() {
-            let snapshot = trace::snapshot();
-            explaining = Some(std::thread::spawn(move || {
-                print!("{}", snapshot.report());
-                snapshot.save("hitch.json").expect("cannot save the trace");
-            }));
+        let time = std::mem::replace(&mut start, Instant::now()).elapsed();
+        if time > worst {
+            worst = time;
+            slow_frames.send(trace::snapshot()).unwrap();
         }
         if frame == 212 {
             spawn(load_texture(textures.clone()).with_priority(Priority::Background));
@@ -36,7 +42,8 @@ async fn main() {
         (physics(), audio()).await;
         render(&textures).await;
     }
-    explaining.expect("no frame was slow").join().unwrap();
+    drop(slow_frames);
+    explainer.join().unwrap();
 }
 
 #[vgjs::coro]

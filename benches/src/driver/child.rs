@@ -68,6 +68,7 @@ impl Launcher {
             .arg(format!("--time-limit={}", self.time_limit))
             .args(self.setup.iterations.map(|iterations| format!("--iterations={iterations}")))
             .env_remove("VGJS_TRACE")
+            .env_remove("VGJS_REPORT")
             .stderr(Stdio::inherit())
             .output()
             .map_err(|error| format!("cannot run {}: {error}", program.display()))?;

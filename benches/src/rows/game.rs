@@ -17,6 +17,7 @@ example_modules! {
 }
 
 use camera::{BATCH, Camera};
+use grid::Grid;
 use math::Vec2;
 use rayon::prelude::*;
 use tile::{HEIGHT, Light, TILES_PER_ROW, Tile, WIDTH};
@@ -72,15 +73,20 @@ fn on_rayon(setup: Setup) -> Sample {
         let (mut world, mut tiles, mut screen) = (World::new(ENTITIES), tile::tiles(), vec![0; WIDTH * HEIGHT]);
         let mut backdrop = vec![[0.0; 3]; WIDTH * HEIGHT];
         backdrop.par_chunks_exact_mut(WIDTH).enumerate().for_each(|(y, line)| nebula::paint_line(y, line));
-        let sample = meter(setup).time(|| frame(&mut world, &mut tiles, &mut screen, &backdrop));
+        let mut scratch = (Grid::new(world.size), vec![Vec2::ZERO; ENTITIES], vec![Vec2::ZERO; ENTITIES]);
+        let sample = meter(setup).time(|| frame(&mut world, &mut scratch, &mut tiles, &mut screen, &backdrop));
         sample.with(Metric::Checksum, checksum(world.checksum(), &screen))
     })
 }
 
+/// The grid, and each entity's steering and impulse.
+type Scratch = (Grid, Vec<Vec2>, Vec<Vec2>);
+
 /// The first closure of a `join` runs on the calling thread, so the picture is presented there, as in the example.
-fn frame(world: &mut World, tiles: &mut [Tile], screen: &mut [u32], backdrop: &[Light]) {
+fn frame(world: &mut World, scratch: &mut Scratch, tiles: &mut [Tile], screen: &mut [u32], backdrop: &[Light]) {
     let camera = Camera::following(world);
-    let sprites: Vec<_> = world.entities.par_chunks(BATCH).map(|batch| camera.cull(batch)).collect();
+    let cull = || world.entities.par_chunks(BATCH).map(|batch| camera.cull(batch)).collect::<Vec<_>>();
+    let (sprites, ()) = rayon::join(cull, || scratch.0.rebuild(&world.entities));
     let draw = || {
         tiles.par_chunks_mut(TILES_PER_ROW).for_each(|row| {
             tile::bin(row, &sprites);
@@ -88,12 +94,11 @@ fn frame(world: &mut World, tiles: &mut [Tile], screen: &mut [u32], backdrop: &[
         });
         tiles.iter().for_each(|tile| tile.copy_to(screen));
     };
-    rayon::join(draw, || simulate(world));
+    rayon::join(draw, || simulate(world, scratch));
 }
 
-fn simulate(world: &mut World) {
-    let World { size, step, entities, grid, steering, impulses, .. } = world;
-    grid.rebuild(entities);
+fn simulate(world: &mut World, (grid, steering, impulses): &mut Scratch) {
+    let World { size, step, entities, .. } = world;
     let before = grid.entities();
     rayon::join(
         || (before, &mut *steering).into_par_iter().for_each(|(entity, out)| *out = motion::steer(entity, grid, *step)),

@@ -159,19 +159,25 @@ impl Findings {
 
 /// The name of the mark that begins frames, and each of those in order. There are at least two.
 fn frame_marks(timeline: &Timeline) -> Option<(Name, Vec<Mark>)> {
-    let mut by_name = HashMap::<u32, Vec<Mark>>::new();
-    for log in timeline.logs() {
-        let thread = log.track;
-        for (time, event) in log.events().filter(|&(time, _)| time > timeline.start) {
-            if let Event::Mark { name, number, .. } = event {
-                by_name.entry(name).or_default().push(Mark { time, number, thread });
-            }
-        }
-    }
-    let named = by_name.into_iter().filter_map(|(number, marks)| Some((*timeline.names.get(number as usize)?, marks)));
-    let recurring = named.filter(|(_, marks)| marks.len() > 1);
-    let (name, mut marks) =
-        recurring.max_by_key(|(name, marks)| (*name == Name::given("frame"), marks.len(), name.to_string()))?;
+    let all_marks = || {
+        timeline.logs().into_iter().flat_map(|log| {
+            let thread = log.track;
+            log.events().filter_map(move |(time, event)| match event {
+                Event::Mark { name, number, .. } if time > timeline.start => {
+                    Some((name, Mark { time, number, thread }))
+                }
+                _ => None,
+            })
+        })
+    };
+    // Counted first, since the recording may hold little else.
+    let mut counts = vec![0_usize; timeline.names.len()];
+    all_marks().for_each(|(name, _)| counts.get_mut(name as usize).into_iter().for_each(|count| *count += 1));
+    let recurring = (0_u32..).zip(timeline.names.iter().zip(counts)).filter(|&(_, (_, count))| count > 1);
+    let (chosen, (&name, count)) =
+        recurring.max_by_key(|&(_, (&name, count))| (name == Name::given("frame"), count))?;
+    let mut marks = Vec::with_capacity(count);
+    marks.extend(all_marks().filter(|&(name, _)| name == chosen).map(|(_, mark)| mark));
     marks.sort_unstable_by_key(|mark| mark.time);
     Some((name, marks))
 }
