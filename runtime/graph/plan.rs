@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeSet;
+use std::ops::Range;
 use std::sync::{Mutex, OnceLock};
 use std::time::Duration;
 
@@ -76,10 +77,11 @@ pub(super) struct Traits {
 pub(super) struct Plan {
     /// The successors of all nodes, and where those of each begin and end.
     successors: Vec<u32>,
-    starts: Vec<usize>,
+    ranges: Vec<Range<usize>>,
     /// How many nodes each follows.
     pub(super) predecessors: Vec<u32>,
     pub(super) traits: Vec<Traits>,
+    pub(super) has_preferred: bool,
     pub(super) bound_to_main: u32,
 }
 
@@ -106,20 +108,21 @@ impl Plan {
             is_bound_to_main: is_bound_to_main(index),
             is_preferred: leads_to_main[index] || options.thread.is_some() || options.priority == Some(Priority::High),
         });
+        let traits: Vec<_> = traits.collect();
 
-        let mut starts = vec![0];
-        lists.iter().for_each(|list| starts.push(starts[starts.len() - 1] + list.len()));
+        let ranges = lists.iter().scan(0, |end, list| Some(std::mem::replace(end, *end + list.len())..*end));
         Self {
             successors: lists.concat(),
-            starts,
+            ranges: ranges.collect(),
             predecessors,
-            traits: traits.collect(),
+            has_preferred: traits.iter().any(|it| it.is_preferred),
+            traits,
             bound_to_main: (0..nodes.len()).filter(|&index| is_bound_to_main(index)).count() as u32,
         }
     }
 
     #[inline]
     pub(super) fn successors(&self, node: usize) -> impl Iterator<Item = usize> {
-        self.successors[self.starts[node]..self.starts[node + 1]].iter().map(|&next| next as usize)
+        self.successors[self.ranges[node].clone()].iter().map(|&next| next as usize)
     }
 }

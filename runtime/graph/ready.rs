@@ -61,11 +61,9 @@ impl ReadySet {
         Some(self.first * BITS + self.head.trailing_zeros())
     }
 
-    /// Removes the rank that [`Self::lowest`] has just given.
     #[inline]
-    pub(super) fn remove_lowest(&mut self) {
-        self.head &= self.head - 1;
-        self.len -= 1;
+    pub(super) fn take_lowest(&mut self) -> Option<u32> {
+        self.lowest().inspect(|_| (self.head, self.len) = (self.head & (self.head - 1), self.len - 1))
     }
 }
 
@@ -86,8 +84,7 @@ mod tests {
                 let rank = (random >> 8) % 300;
                 expected.insert(rank).then(|| set.insert(rank));
             } else {
-                let lowest = set.lowest().inspect(|_| set.remove_lowest());
-                assert_eq!(lowest, expected.pop_first());
+                assert_eq!(set.take_lowest(), expected.pop_first());
             }
             if step % 7 == 0 {
                 spare.copy_from(&set);

@@ -48,10 +48,18 @@ impl Ready {
     }
 
     #[inline]
-    fn insert(&mut self, node: usize, plan: &Plan, ranking: &Ranking) {
-        let set = if plan.traits[node].is_preferred { &mut self.preferred } else { &mut self.others };
-        set.insert(ranking.rank_of[node]);
+    fn insert(&mut self, Waiter { rank, is_preferred, .. }: Waiter) {
+        if is_preferred { self.preferred.insert(rank) } else { self.others.insert(rank) }
     }
+}
+
+/// All that following an edge needs to know of its target.
+#[derive(Clone, Copy, Default)]
+struct Waiter {
+    /// How many unfinished nodes it follows.
+    missing: u32,
+    rank: u32,
+    is_preferred: bool,
 }
 
 /// How far a run has got. The lock around it carries each node's writes to the nodes that follow it. The fields that
@@ -61,11 +69,8 @@ struct Progress {
     taken: u32,
     helpers: u32,
     ready: Ready,
-    /// How many unfinished nodes each node follows.
-    waiting: Box<[u32]>,
+    waiters: Box<[Waiter]>,
     main: MainThread,
-    /// A helper has seen a node take far longer than expected.
-    was_surprising: bool,
 }
 
 /// What keeps worker 0 for the nodes that are bound to it.
@@ -84,10 +89,13 @@ pub(super) struct State {
     progress: CachePadded<Lock<Progress>>,
     /// A runner has found no ready node, so helpers need not hold back. Relaxed: they take the lock next.
     is_drained: CachePadded<AtomicBool>,
+    /// A helper has seen a node take far longer than expected. Relaxed: it is read after the run has joined.
+    was_surprising: AtomicBool,
     samples: Samples,
     ranking: Ranking,
-    /// The nodes that follow none.
+    /// What a run begins with.
     roots: Ready,
+    waiters: Box<[Waiter]>,
 }
 
 impl State {
@@ -96,33 +104,39 @@ impl State {
             taken: 0,
             helpers: 0,
             ready: Ready::new(nodes.len()),
-            waiting: plan.predecessors.as_slice().into(),
+            waiters: vec![Waiter::default(); nodes.len()].into(),
             main: MainThread::default(),
-            was_surprising: false,
         };
         let mut state = Self {
             progress: CachePadded::new(Lock::new(progress)),
             is_drained: CachePadded::new(AtomicBool::new(false)),
+            was_surprising: AtomicBool::new(false),
             samples: Samples::new(nodes.len()),
             ranking: Ranking::new(nodes, plan),
             roots: Ready::new(nodes.len()),
+            waiters: vec![Waiter::default(); nodes.len()].into(),
         };
-        state.find_roots(plan);
+        state.apply_ranking(plan);
         state
     }
 
-    fn find_roots(&mut self, plan: &Plan) {
+    fn apply_ranking(&mut self, plan: &Plan) {
         self.roots.others.clear();
         self.roots.preferred.clear();
-        let roots = (0..plan.predecessors.len()).filter(|&node| plan.predecessors[node] == 0);
-        roots.for_each(|node| self.roots.insert(node, plan, &self.ranking));
+        for (place, rank) in self.ranking.order.iter().zip(0..) {
+            let node = place.node();
+            let waiter =
+                Waiter { missing: plan.predecessors[node], rank, is_preferred: plan.traits[node].is_preferred };
+            self.waiters[node] = waiter;
+            (waiter.missing == 0).then(|| self.roots.insert(waiter));
+        }
     }
 
     /// Learns from a run in which every node has finished.
     pub(super) fn learn(&mut self, nodes: &[Node], plan: &Plan, expected: Duration) {
-        if self.samples.learn(nodes, expected, self.progress.lock().was_surprising) {
+        if self.samples.learn(nodes, expected, self.was_surprising.load(Relaxed)) {
             self.ranking.update(nodes, plan);
-            self.find_roots(plan);
+            self.apply_ranking(plan);
         }
     }
 }
@@ -251,107 +265,115 @@ impl<'a> Run<'a> {
                 }
                 clock::spin_loop();
             }
-            let mut progress = state.progress.lock();
-            if seen.replace(progress.taken) == Some(progress.taken) {
-                progress.was_surprising |= self.expected < PATIENCE * progress.waiting.len() as u32;
-                return;
+            let taken = state.progress.lock().taken;
+            if seen.replace(taken) == Some(taken) {
+                return state.was_surprising.store(self.expected < PATIENCE * self.nodes.len() as u32, Relaxed);
             }
-            drop(progress);
             if current::wants_a_job_boundary() {
                 return;
             }
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn job(&self, node: usize) -> ScopedCoro<'_, ()> {
         let job = self.work.job(node, self.state.samples.timer(node));
         // Options cost time, and a name is of use only in a trace.
-        let is_tracing = slow_path::tracing();
-        if self.plan.traits[node].is_routed || is_tracing {
-            let node = &self.nodes[node];
-            return job.set(Options { name: node.job_name(is_tracing), ..node.options });
-        }
-        job
+        if self.plan.traits[node].is_routed || slow_path::tracing() { self.with_options(job, node) } else { job }
     }
 
+    #[inline(never)]
+    fn with_options<'j>(&self, job: ScopedCoro<'j, ()>, node: usize) -> ScopedCoro<'j, ()> {
+        let node = &self.nodes[node];
+        job.set(Options { name: node.job_name(slow_path::tracing()), ..node.options })
+    }
+
+    /// Always inlined: a `Step` that comes back through memory stalls the copy that follows.
     #[inline(always)]
     fn step(&self, arrival: Arrival) -> Step {
-        let (plan, ranking) = (self.plan, &self.state.ranking);
-        let is_main = self.keeps_main && current_thread_index() == Some(0);
         let progress = &mut *self.state.progress.lock();
         match arrival {
             Arrival::First => self.reset(progress),
             Arrival::Finished(node) => {
-                if self.keeps_main && plan.traits[node].is_bound_to_main {
-                    progress.main.awaited = progress.main.awaited.saturating_sub(1);
-                }
-                for next in plan.successors(node) {
-                    progress.waiting[next] -= 1;
-                    if progress.waiting[next] == 0 {
-                        progress.ready.insert(next, plan, ranking);
-                    }
+                let Progress { waiters, ready, .. } = progress;
+                for next in self.plan.successors(node) {
+                    waiters[next].missing -= 1;
+                    (waiters[next].missing == 0).then(|| ready.insert(waiters[next]));
                 }
             }
             Arrival::Helper => progress.helpers -= 1,
-            Arrival::Declined => {
-                progress.main.has_declined = false;
-                if is_main {
-                    // The pool is not keeping this worker for its caller, or no other has come in time.
-                    progress.main.awaited = 0;
-                }
-            }
+            Arrival::Declined => progress.main.has_declined = false,
         }
-        self.take(progress, is_main)
+        let best = match self.plan.has_preferred {
+            true => self.take_with_preferences(progress, arrival),
+            false => progress.ready.others.take_lowest().ok_or(Step::End),
+        };
+        let node = match best {
+            Ok(rank) => self.state.ranking.order[rank as usize].node(),
+            Err(step) => {
+                (!self.is_shared).then(|| self.state.is_drained.store(true, Relaxed));
+                return step;
+            }
+        };
+        progress.taken += 1;
+        let wanted = (progress.ready.preferred.len() + progress.ready.others.len()).min(self.most_helpers);
+        if wanted <= progress.helpers {
+            return Step::Run { node, new_helpers: 0 };
+        }
+        let new_helpers = (wanted - progress.helpers).min(if self.plan.traits[node].is_bound { 1 } else { FANOUT });
+        progress.helpers += new_helpers;
+        Step::Run { node, new_helpers }
     }
 
+    #[inline(never)]
     fn reset(&self, progress: &mut Progress) {
-        (progress.taken, progress.helpers, progress.was_surprising) = (0, 0, false);
+        (progress.taken, progress.helpers) = (0, 0);
         progress.ready.others.copy_from(&self.state.roots.others);
         progress.ready.preferred.copy_from(&self.state.roots.preferred);
-        progress.waiting.copy_from_slice(&self.plan.predecessors);
+        progress.waiters.copy_from_slice(&self.state.waiters);
         progress.main = MainThread { awaited: self.plan.bound_to_main, ..MainThread::default() };
         self.state.is_drained.store(false, Relaxed);
+        self.state.was_surprising.store(false, Relaxed);
     }
 
-    /// Takes the best ready node, and counts the helpers that the caller must fork for the others.
-    #[inline]
-    fn take(&self, progress: &mut Progress, is_main: bool) -> Step {
-        let (Progress { ready, main, .. }, ranking) = (&mut *progress, &self.state.ranking);
+    /// Takes the rank of the best ready node for this worker, or says what to do instead.
+    #[inline(never)]
+    fn take_with_preferences(&self, progress: &mut Progress, arrival: Arrival) -> Result<u32, Step> {
+        let (Progress { ready, main, .. }, ranking) = (progress, &self.state.ranking);
+        let is_main = self.keeps_main && current_thread_index() == Some(0);
+        match arrival {
+            Arrival::Finished(node) if self.plan.traits[node].is_bound_to_main => {
+                main.awaited = main.awaited.saturating_sub(1);
+            }
+            // The pool is not keeping this worker for its caller, or no other has come in time.
+            Arrival::Declined if is_main => main.awaited = 0,
+            _ => {}
+        }
         let is_kept = is_main && main.awaited != 0;
         if is_main && !is_kept {
             current::stop_leaving_to_other_workers();
         }
-        let (set, rank) = match (ready.preferred.lowest(), ready.others.lowest()) {
-            (Some(rank), other) if is_kept || other.is_none_or(|other| rank < other) => (&mut ready.preferred, rank),
+        let set = match (ready.preferred.lowest(), ready.others.lowest()) {
+            (Some(rank), other) if is_kept || other.is_none_or(|other| rank < other) => &mut ready.preferred,
             (_, Some(rank)) if is_kept && !main.has_time_for(ranking, rank) => {
                 // One runner that is on its way to another worker is enough: it will fork helpers there.
-                return if std::mem::replace(&mut main.has_declined, true) { Step::End } else { Step::Decline };
+                return Err(if std::mem::replace(&mut main.has_declined, true) { Step::End } else { Step::Decline });
             }
-            (_, Some(rank)) => (&mut ready.others, rank),
-            (_, None) => {
-                (!self.is_shared).then(|| self.state.is_drained.store(true, Relaxed));
-                return Step::End;
-            }
+            _ => &mut ready.others,
         };
-        set.remove_lowest();
-        let node = ranking.node_at[rank as usize] as usize;
+        let rank = set.take_lowest().ok_or(Step::End)?;
         if self.keeps_main {
+            let node = ranking.order[rank as usize].node();
             main.note_start(self.plan.traits[node].is_bound_to_main, ranking.spans[node].until_main);
         }
-        let wanted = (ready.preferred.len() + ready.others.len()).min(self.most_helpers);
-        let fanout = if self.plan.traits[node].is_bound { 1 } else { FANOUT };
-        let new_helpers = wanted.saturating_sub(progress.helpers).min(fanout);
-        progress.helpers += new_helpers;
-        progress.taken += 1;
-        Step::Run { node, new_helpers }
+        Ok(rank)
     }
 }
 
 impl MainThread {
     /// Whether worker 0 can run a node without delaying a bound one by more than a slice.
     fn has_time_for(&self, ranking: &Ranking, rank: u32) -> bool {
-        let time = ranking.spans[ranking.node_at[rank as usize] as usize].time;
+        let time = ranking.spans[ranking.order[rank as usize].node()].time;
         time <= SLICE || Instant::now() + time <= self.due + SLICE
     }
 

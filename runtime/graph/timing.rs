@@ -1,6 +1,5 @@
 //! Timing the nodes, and ranking them by the longest path ahead of each.
 
-use std::cmp::Reverse;
 use std::time::Duration;
 
 use super::plan::{Node, Plan};
@@ -95,11 +94,28 @@ pub(super) struct Span {
     pub(super) until_main: Option<Duration>,
 }
 
-/// The order in which ready nodes start: by priority, then bound ones, which only need sending off, then by path.
+/// A node, as one number by which the better sorts first: by priority, then bound ones, which only need sending off,
+/// then by path, and then in the order added.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Place(u128);
+
+impl Place {
+    fn new(index: usize, node: &Node, path: Duration) -> Self {
+        let class = 2 * node.options.priority.unwrap_or_default() as u128 + u128::from(node.options.thread.is_some());
+        Self(!(class << 64 | u128::from(path.as_nanos() as u64)) << 32 | index as u128)
+    }
+
+    #[inline]
+    pub(super) fn node(self) -> usize {
+        self.0 as u32 as usize
+    }
+}
+
+/// The order in which ready nodes start.
 pub(super) struct Ranking {
     pub(super) spans: Vec<Span>,
-    pub(super) rank_of: Vec<u32>,
-    pub(super) node_at: Vec<u32>,
+    /// A node's *rank* is its index in this.
+    pub(super) order: Vec<Place>,
     /// The sum of the nodes' times, and the longest path.
     pub(super) total: Duration,
     pub(super) critical: Duration,
@@ -109,8 +125,7 @@ impl Ranking {
     pub(super) fn new(nodes: &[Node], plan: &Plan) -> Self {
         let mut ranking = Self {
             spans: vec![Span::default(); nodes.len()],
-            rank_of: vec![0; nodes.len()],
-            node_at: (0..nodes.len() as u32).collect(),
+            order: vec![Place::default(); nodes.len()],
             total: Duration::ZERO,
             critical: Duration::ZERO,
         };
@@ -130,14 +145,11 @@ impl Ranking {
             };
             let rest = plan.traits[index].is_preferred.then(|| plan.successors(index).filter_map(to_main).min());
             spans[index] = Span { time, path, until_main: rest.flatten().map(|rest| time + rest) };
+            self.order[index] = Place::new(index, node, path);
         }
         self.total = spans.iter().map(|span| span.time).sum();
         self.critical = spans.iter().map(|span| span.path).max().unwrap_or_default();
-        self.node_at.sort_unstable_by_key(|&node| {
-            let options = &nodes[node as usize].options;
-            (Reverse((options.priority.unwrap_or_default(), options.thread.is_some(), spans[node as usize].path)), node)
-        });
-        self.node_at.iter().zip(0..).for_each(|(&node, rank)| self.rank_of[node as usize] = rank);
+        self.order.sort_unstable();
     }
 
     /// The least time in which so many workers can finish a run.
