@@ -138,7 +138,9 @@ impl Ranking {
         let spans = &mut self.spans;
         for (index, node) in nodes.iter().enumerate().rev() {
             let time = node.time().unwrap_or(UNTIMED);
-            let path = time + plan.successors(index).map(|next| spans[next].path).max().unwrap_or_default();
+            // The order of nodes that short is not worth the noise: they start as added, which suits the caches.
+            let own = if time < SHARING_COST { Duration::ZERO } else { time };
+            let path = own + plan.successors(index).map(|next| spans[next].path).max().unwrap_or_default();
             let to_main = |next: usize| match plan.traits[next].is_bound_to_main {
                 true => Some(Duration::ZERO),
                 false => spans[next].until_main,
