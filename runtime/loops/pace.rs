@@ -42,7 +42,8 @@ impl Pace {
     }
 
     /// The most items in the next chunk, which is not zero.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    #[cfg_attr(debug_assertions, inline)]
     pub(super) fn step(&mut self) -> usize {
         if self.done >= self.planned {
             self.next_lap();

@@ -15,7 +15,8 @@ pub(crate) const SPANS: usize = 2;
 static FLAGS: CachePadded<AtomicUsize> = CachePadded::new(AtomicUsize::new(0));
 
 /// The whole word.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
+#[cfg_attr(debug_assertions, inline)]
 pub(crate) fn flags() -> usize {
     FLAGS.load(Ordering::Relaxed)
 }

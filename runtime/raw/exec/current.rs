@@ -141,13 +141,15 @@ pub(crate) fn will_be_dropped(waker: &Waker) -> bool {
 
 /// A boundary for a job that does many small things: whether it should make the next a child, because a trace is
 /// being taken, it may be cancelled, or other work should have a turn.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
+#[cfg_attr(debug_assertions, inline)]
 pub(crate) fn wants_a_job_boundary() -> bool {
     Context::with_job(|context, job| context.slow_bits(job.scope()) != 0 || context.should_yield()) != Some(false)
 }
 
 /// The boundary at an await of something other than children, directly in a body.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
+#[cfg_attr(debug_assertions, inline)]
 pub(crate) fn await_boundary() -> Boundary {
     Context::with_job(Context::await_boundary).unwrap_or(Boundary::GoOn)
 }

@@ -15,7 +15,8 @@ static VTABLE: RawWakerVTable = RawWakerVTable::new(clone, wake_and_drop, wake_b
 ///
 /// # Safety
 /// The caller is polling the job, and does not keep the result for longer.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
+#[cfg_attr(debug_assertions, inline)]
 pub unsafe fn borrowed(job: RawJob) -> ManuallyDrop<Waker> {
     // SAFETY: the functions below are thread-safe, and this waker, which has no count, is never dropped.
     ManuallyDrop::new(unsafe { Waker::new(job.0.as_ptr().cast(), &VTABLE) })

@@ -111,7 +111,7 @@ impl AwaitToken {
         Self(())
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     #[track_caller]
     pub(crate) fn wait<'a, M, C: Children<M> + 'a>(self, children: C) -> JoinChildren<'a, C::Parts> {
         // SAFETY: the token's promise, and the children are `Send`.
@@ -119,7 +119,7 @@ impl AwaitToken {
     }
 
     /// The result is not `Send`, so neither is a body that awaits it.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     #[track_caller]
     pub(crate) fn wait_local<'a, M, C: LocalChildren<M> + 'a>(
         self,

@@ -75,7 +75,7 @@ impl<'a, T: Send> ScopedCoro<'a, T> {
 
 impl<T> ScopedCoro<'_, T> {
     /// Hides a coroutine that only starts others, and counts it as made by the caller. Its options then hold for each of them.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     #[track_caller]
     pub(crate) fn transparent(self) -> Self {
         self.0.as_ref().state.init_transparent();

@@ -327,7 +327,7 @@ fn before_fork(context: &Context, parent: JobView<'_>, trailer: &Trailer, jobs: 
 impl<P: Parts, S> Future for JoinChildren<'_, P, S> {
     type Output = P::Output;
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn poll(self: Pin<&mut Self>, _: &mut task::Context<'_>) -> Poll<P::Output> {
         let this = self.get_mut();
         // SAFETY: a job's body is polled only by a worker, as its running job. The children are started once, and
@@ -360,7 +360,7 @@ impl<P: Parts, S> Future for JoinChildren<'_, P, S> {
 }
 
 impl<P: Parts, S> Drop for JoinChildren<'_, P, S> {
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn drop(&mut self) {
         #[cold]
         fn drop_parts<P: Parts, S>(this: &mut JoinChildren<'_, P, S>) {

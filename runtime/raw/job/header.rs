@@ -72,7 +72,8 @@ pub struct Header {
 }
 
 impl Header {
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    #[cfg_attr(debug_assertions, inline)]
     pub fn new(vtable: &'static Vtable, kind: Kind) -> Self {
         Self {
             vtable,

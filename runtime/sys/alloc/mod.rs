@@ -42,7 +42,8 @@ pub(crate) fn chosen_allocator() -> Option<Allocator> {
 }
 
 /// Nonzero if an allocator has been chosen.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
+#[cfg_attr(debug_assertions, inline)]
 pub(crate) fn chosen_allocator_bits() -> usize {
     chosen_allocator().map_or(0, |allocator| std::ptr::from_ref(allocator).addr())
 }
@@ -74,7 +75,8 @@ pub(crate) fn checked(block: *mut u8, layout: Layout) -> NonNull<u8> {
 }
 
 /// Takes a block for `layout`, whose size is not zero and whose class is `class`.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
+#[cfg_attr(debug_assertions, inline)]
 pub(crate) fn allocate(class: usize, layout: Layout) -> NonNull<u8> {
     #[cfg(pooled)]
     if class != 0 {

@@ -14,4 +14,4 @@ pub(crate) use chunk::{Chunk, Groups, Moving, Placed};
 pub(crate) use collect::CollectTarget;
 pub(crate) use map::{Members, is_short, map_array, map_array_inline, map_vec, rebuilt};
 pub(crate) use producer::{Integer, Integers, Producer, RawIter};
-pub(crate) use split::SplitChunk;
+pub(crate) use split::{Share, SplitChunk};

@@ -10,7 +10,7 @@ use crate::sys::model::model;
 
 /// The owner claims all that it can, or only `claims` times, while each thief steals `steals` times.
 fn share(len: usize, step: usize, claims: usize, thieves: usize, steals: usize) -> (Vec<usize>, Range<usize>) {
-    let range = Arc::new(StealRange::new(len, false));
+    let range = Arc::new(StealRange::new(0..len, false));
     let thief = |range: Arc<StealRange>| {
         move || std::iter::from_fn(|| range.steal()).take(steals).flatten().collect::<Vec<_>>()
     };

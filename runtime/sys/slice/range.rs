@@ -19,8 +19,8 @@ pub(super) struct StealRange {
 
 impl StealRange {
     #[inline]
-    pub(super) fn new(len: usize, is_shared: bool) -> Self {
-        Self { front: AtomicUsize::new(0), end: AtomicUsize::new(len), is_shared: Lock::new(is_shared) }
+    pub(super) fn new(Range { start, end }: Range<usize>, is_shared: bool) -> Self {
+        Self { front: AtomicUsize::new(start), end: AtomicUsize::new(end), is_shared: Lock::new(is_shared) }
     }
 
     /// What nobody has taken. Without the lock it may be too much, but never too little.
@@ -30,7 +30,8 @@ impl StealRange {
     }
 
     /// Takes at least one index from the front, and at most `most` if that is more.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    #[cfg_attr(debug_assertions, inline)]
     pub(super) fn claim(&self, most: usize) -> Option<Range<usize>> {
         let is_shared = self.is_shared.lock();
         let Range { start, end } = Some(self.left()).filter(|left| !left.is_empty())?;
