@@ -6,7 +6,7 @@
 
 use std::collections::BTreeMap;
 use std::pin::Pin;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, LazyLock, Mutex, OnceLock};
 use std::task::{Context, Wake, Waker};
 use std::time::{Duration, Instant};
 use std::{error, fmt};
@@ -145,7 +145,7 @@ fn ring() {
 
         let Some(next) = next else { return };
         let mut timer = Delay::new(next.saturating_duration_since(Instant::now()));
-        _ = Pin::new(&mut timer).poll(&mut Context::from_waker(&Waker::from(Arc::new(Ring))));
+        _ = Pin::new(&mut timer).poll(&mut Context::from_waker(&Waker::from(RING.clone())));
         let mut alarms = lock_std(&ALARMS);
         // Otherwise the timer may have gone off already.
         if Instant::now() < next {
@@ -156,6 +156,9 @@ fn ring() {
         }
     }
 }
+
+/// Kept here, since a waker points past the end of its empty value, which a leak checker takes for a leak.
+static RING: LazyLock<Arc<Ring>> = LazyLock::new(|| Arc::new(Ring));
 
 struct Ring;
 
