@@ -37,6 +37,12 @@ impl Point {
         Self::short((self.0 >> 1) as Track)
     }
 
+    /// How much later than `time` it is. If it is earlier, that is hours.
+    #[inline(always)]
+    pub(super) fn ahead_of(self, time: u64) -> u64 {
+        self.0.wrapping_sub(time << Self::TIME_SHIFT) >> Self::TIME_SHIFT
+    }
+
     /// Its time, given one that is less than two hours from it.
     #[inline(always)]
     pub(super) fn time(self, near: u64) -> u64 {

@@ -9,14 +9,25 @@ use std::panic::Location;
 pub(crate) struct Name {
     text: &'static str,
     form: Form,
-    /// Without this, the text is that of the nearest named job above this one.
-    is_own: bool,
+    owner: Owner,
     /// Where the job was made, if that was while tracing.
     pub(crate) origin: Option<&'static Location<'static>>,
 }
 
+/// Whose name the text is. This and [`Form`] are whole words, since a name is copied soon after it is written, and
+/// the processor cannot forward narrow stores to a wide load.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+#[repr(usize)]
+enum Owner {
+    /// That of the nearest named job above this one.
+    #[default]
+    Ancestor,
+    Itself,
+}
+
 /// What a name's text is.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+#[repr(usize)]
 enum Form {
     #[default]
     Missing,
@@ -33,14 +44,14 @@ pub(super) type Key = (usize, usize, usize);
 impl Name {
     #[inline]
     pub(crate) fn given(text: &'static str) -> Self {
-        Self { text, form: Form::Given, is_own: true, origin: None }
+        Self { text, form: Form::Given, owner: Owner::Itself, origin: None }
     }
 
     /// The name of a job whose body has this type. `None` if that is one of vgjs's own, which would tell the user nothing.
     #[inline]
     pub(crate) fn of_type(type_name: &'static str, is_coroutine: bool) -> Option<Self> {
         let form = if is_coroutine { Form::Coroutine } else { Form::Type };
-        (!type_name.starts_with("vgjs::")).then_some(Self { text: type_name, form, is_own: true, origin: None })
+        (!type_name.starts_with("vgjs::")).then_some(Self { text: type_name, form, owner: Owner::Itself, origin: None })
     }
 
     /// What a function or a method is called, given its type's name.
@@ -63,7 +74,7 @@ impl Name {
     /// That of an unnamed job which the job of this name makes.
     #[inline]
     pub(super) fn handed_down(self) -> Self {
-        if self.form == Form::Type { Self::default() } else { Self { is_own: false, ..self } }
+        if self.form == Form::Type { Self::default() } else { Self { owner: Owner::Ancestor, ..self } }
     }
 
     /// The name that the user has `given`, if any, and otherwise this one.
@@ -74,20 +85,20 @@ impl Name {
 
     #[inline]
     pub(crate) fn is_known(self) -> bool {
-        self.is_own || self.origin.is_some()
+        self.owner == Owner::Itself || self.origin.is_some()
     }
 
     /// Without what does not show.
     #[inline]
     pub(crate) fn shown(self) -> Self {
-        Self { origin: self.origin.filter(|_| !self.is_own), ..self }
+        Self { origin: self.origin.filter(|_| self.owner == Owner::Ancestor), ..self }
     }
 
     /// Equal keys mean equal names.
     #[inline]
     pub(super) fn key(self) -> Key {
         let origin = self.shown().origin.map_or(0, |origin| std::ptr::from_ref(origin).addr());
-        (self.text.as_ptr().addr(), self.text.len() << 3 | (self.form as usize) << 1 | usize::from(self.is_own), origin)
+        (self.text.as_ptr().addr(), self.text.len() << 3 | (self.form as usize) << 1 | self.owner as usize, origin)
     }
 }
 

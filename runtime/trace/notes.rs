@@ -127,12 +127,15 @@ impl Notes {
         Start::forked(self.fork.get())
     }
 
-    /// Its children have finished.
+    /// Its children have finished. Unless it `has_waited`, that was at this thread's last event, whose time will do.
     #[inline]
-    pub(crate) fn join(&self) {
+    pub(crate) fn join(&self, has_waited: bool) {
         let fork = self.fork.take();
         if fork.is_some() {
-            super::join(fork.into());
+            writer::log_at(has_waited, Event::Join(fork.into()));
+        } else if has_waited {
+            // A transparent job's wait is no event, yet its parent's join must come after it.
+            writer::pass_time();
         }
     }
 
@@ -157,7 +160,7 @@ impl Notes {
     }
 
     /// The calling thread starts to run the job. It may call a subscriber.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn begin(&self, label: Label) -> Running {
         let flags = slow_path::flags();
         let span = (flags & slow_path::SPANS != 0).then(|| JobSpan::enter(label, &self.span())).flatten();
@@ -173,7 +176,7 @@ impl Notes {
     }
 
     /// The job's last run has ended. Its own family would be `own`.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn end(&self, run: &mut Running, own: Family) {
         let Start { cause, family, .. } = self.handed_down(own);
         run.slice

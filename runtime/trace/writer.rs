@@ -53,7 +53,18 @@ pub(super) fn log(event: Event) -> Point {
     with_writer(|writer| writer.push(writer.now(), event)).unwrap_or_default()
 }
 
-#[inline]
+/// The same, but unless `is_later` it takes the last event's time, which spares a reading of the clock.
+#[inline(always)]
+pub(super) fn log_at(is_later: bool, event: Event) {
+    with_writer(|writer| writer.push(if is_later { writer.now() } else { writer.latest + 1 }, event));
+}
+
+/// Makes all further events later than now.
+pub(super) fn pass_time() {
+    with_writer(|writer| writer.latest = writer.now());
+}
+
+#[inline(always)]
 pub(super) fn begin(label: Label, why: Why, cause: Point, previous: Point) -> Option<Slice> {
     with_writer(|writer| {
         let Label { name, id, is_background, is_bound } = label;
@@ -62,8 +73,9 @@ pub(super) fn begin(label: Label, why: Why, cause: Point, previous: Point) -> Op
         let mut time = writer.now();
         // Even with a coarse clock, an effect is later than its cause.
         for point in [cause, previous] {
-            if point.is_some() && point.time(time).wrapping_sub(time) < MAX_SKEW {
-                time = point.time(time) + 1;
+            let ahead = point.ahead_of(time);
+            if ahead < MAX_SKEW && point.is_some() {
+                time += ahead + 1;
             }
         }
         writer.push(time, Event::Run(run));

@@ -18,6 +18,7 @@ pub fn family(job: JobView<'_>) -> Family {
 }
 
 /// The name of a job, as far as that never changes once it has started. Any thread may ask.
+#[inline(always)]
 pub fn lasting_name(job: JobView<'_>) -> Name {
     let state = job.state();
     if state.is_described() {
@@ -35,13 +36,13 @@ pub fn name(job: JobView<'_>) -> Name {
 
 /// For a job that the caller has just made. It may call a subscriber.
 pub fn made(job: &Header, mut origin: &'static Location<'static>) {
+    let own = job.state().is_named().then(|| Name::of_type((job.vtable.type_name)(), true)).flatten();
     let maker = Context::with_job(|_, maker| {
         // What a transparent job makes on the user's behalf counts as made where that job was.
         let hidden = notes(&maker).filter(|_| maker.state().is_transparent());
-        (lasting_name(maker), hidden.map(Notes::span))
+        (if own.is_some() { Name::default() } else { lasting_name(maker) }, hidden.map(Notes::span))
     });
     let (maker, span) = maker.unwrap_or_default();
-    let own = job.state().is_named().then(|| Name::of_type((job.vtable.type_name)(), true)).flatten();
     if own.is_none() && span.is_some() {
         origin = maker.origin.unwrap_or(origin);
     }
@@ -55,9 +56,11 @@ pub fn made(job: &Header, mut origin: &'static Location<'static>) {
 /// The caller owns the job, and is about to start it.
 pub unsafe fn start(job: RawJob, start: Start) {
     // SAFETY: the caller's promise.
-    let (job, given) = unsafe { (job.header(), job.options().name) };
+    let (job, given) = unsafe { (job.header(), job.given_name()) };
     if let Some(notes) = notes(job) {
-        notes.name.set(notes.name.get().unless(given));
+        if given.is_some() {
+            notes.name.update(|name| name.unless(given));
+        }
         notes.start(start);
         job.state().is_root().then(|| notes.lead());
     }

@@ -296,7 +296,7 @@ impl<P: Parts, S> JoinChildren<'_, P, S> {
             context.local().joining.set(Some(outstanding));
             return Poll::Pending;
         }
-        parent.trailer().inspect(|trailer| trailer.notes.join());
+        parent.trailer().inspect(|trailer| trailer.notes.join(outstanding != 0));
         // SAFETY: no child is outstanding, and a local one shares this job's thread.
         match unsafe { outputs(self.take_parts(), &context.registry().config.on_panic) } {
             Ok(output) => {

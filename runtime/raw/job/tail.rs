@@ -37,6 +37,14 @@ impl RawJob {
     }
 
     /// # Safety
+    /// As for [`Self::options`].
+    #[inline]
+    pub(crate) unsafe fn given_name(self) -> Option<&'static str> {
+        // SAFETY: the caller's promise.
+        unsafe { self.tail_name().or_else(|| self.header().trailer()?.options.get().name) }
+    }
+
+    /// # Safety
     /// The job is allocated, and nothing is changing its options.
     #[inline]
     pub(crate) unsafe fn options(self) -> Options {
