@@ -152,7 +152,7 @@ impl Context {
         self.remote().open.lock().truncate(outer);
         // A subscriber may use this crate, so it must not find the body's message to `after_poll`.
         let joining = self.local().joining.take();
-        self.with_running(None, || sink.guard(|| drop(run)));
+        self.with_running(None, || sink.guard(|| run.into_iter().for_each(drop)));
         self.local().joining.set(joining);
         status
     }
