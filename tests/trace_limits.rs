@@ -40,13 +40,14 @@ async fn tree(jobs: usize) {
     }
 }
 
-/// Fills nearly all of a buffer with `frames` frames. Gives the times of a snapshot and of its report, and the most
-/// memory that the report has used, in buffers.
+/// Records about `cap` bytes, as `frames` frames. Gives the times of a snapshot and of its report, and the most
+/// memory that the report has used, over `cap`.
 fn measure(cap: usize, frames: usize, is_tree: bool) -> (Duration, Duration, f64) {
     static TURN: std::sync::Mutex<()> = std::sync::Mutex::new(());
     let (_turn, jobs) = (TURN.lock(), cap / if is_tree { 48 } else { 34 } / frames);
     let runtime = Runtime::builder().num_threads(2).use_current_thread().build().unwrap();
-    trace::set_memory_cap(cap);
+    // Jobs that suspend take more room, which must not cost the first mark.
+    trace::set_memory_cap(4 * cap);
     trace::start();
     for _ in 0..frames {
         trace::mark("frame");
