@@ -6,7 +6,7 @@
 
 use std::collections::BTreeMap;
 use std::pin::Pin;
-use std::sync::{Arc, LazyLock, Mutex, OnceLock};
+use std::sync::{Arc, LazyLock};
 use std::task::{Context, Wake, Waker};
 use std::time::{Duration, Instant};
 use std::{error, fmt};
@@ -14,8 +14,8 @@ use std::{error, fmt};
 use futures_timer::Delay;
 
 use crate::raw::{Canceller, Group};
-use crate::sys::origin::Origin;
-use crate::sys::sync::lock_std;
+use crate::sys::origin::is_forked_child;
+use crate::sys::static_mutex::StaticMutex;
 use crate::sys::unwind::PanicSink;
 use crate::{Children, ScopedCoro};
 
@@ -43,8 +43,8 @@ use crate::{Children, ScopedCoro};
 /// ```
 ///
 /// # Panics
-/// If a child panics, even after the cancel, as in a [`race`](crate::race). Also where the timer has no thread: on WebAssembly,
-/// and after a `fork()` of a process that has used it.
+/// If a child panics, even after the cancel, as in a [`race`](crate::race). Also on WebAssembly, where the timer has
+/// no thread.
 #[inline]
 #[track_caller]
 pub fn timeout<'a, M: 'a, C: Children<M> + 'a>(
@@ -77,12 +77,13 @@ impl fmt::Display for Elapsed {
 
 impl error::Error for Elapsed {}
 
+#[derive(Default)]
 struct Alarms {
     /// By deadline, and then by the order in which they were set.
     pending: BTreeMap<(Instant, u64), Canceller>,
     count: u64,
     /// What calls [`ring`] next, and no earlier than when.
-    timer: Option<(Instant, Delay)>,
+    timer: Option<(Instant, Option<Delay>)>,
 }
 
 impl Alarms {
@@ -92,10 +93,7 @@ impl Alarms {
 }
 
 /// No group is cancelled or freed under this lock, and no timer is polled, which may call [`ring`] at once.
-static ALARMS: Mutex<Alarms> = Mutex::new(Alarms { pending: BTreeMap::new(), count: 0, timer: None });
-
-/// The process that has the timer's thread.
-static TIMER_ORIGIN: OnceLock<Origin> = OnceLock::new();
+static ALARMS: StaticMutex<Alarms> = StaticMutex::new();
 
 /// Cancels a group at its deadline, unless it has been dropped.
 struct Alarm((Instant, u64));
@@ -108,12 +106,7 @@ impl Alarm {
             return None;
         }
         let (deadline, canceller) = (Instant::now().checked_add(duration)?, group.canceller());
-        assert!(
-            TIMER_ORIGIN.get_or_init(Origin::current).is_current(),
-            "the thread that `timeout` needs was started before `fork()`, and stayed in the parent process: \
-             fork before the first timeout, or `race` the children with a timer of your own"
-        );
-        let mut alarms = lock_std(&ALARMS);
+        let mut alarms = ALARMS.lock();
         alarms.count += 1;
         let (alarm, is_covered) = (Self((deadline, alarms.count)), alarms.rings_by(deadline));
         alarms.pending.insert(alarm.0, canceller);
@@ -127,7 +120,7 @@ impl Alarm {
 
 impl Drop for Alarm {
     fn drop(&mut self) {
-        let _canceller = lock_std(&ALARMS).pending.remove(&self.0);
+        let _canceller = ALARMS.lock().pending.remove(&self.0);
     }
 }
 
@@ -135,7 +128,7 @@ impl Drop for Alarm {
 #[cold]
 fn ring() {
     loop {
-        let (mut alarms, now) = (lock_std(&ALARMS), Instant::now());
+        let (mut alarms, now) = (ALARMS.lock(), Instant::now());
         let first_due = || alarms.pending.first_entry().filter(|it| it.key().0 <= now).map(|it| it.remove());
         let due: Vec<_> = std::iter::from_fn(first_due).collect();
         let (next, _old_timer) = (alarms.pending.first_key_value().map(|((time, _), _)| *time), alarms.timer.take());
@@ -144,9 +137,8 @@ fn ring() {
         due.into_iter().for_each(|group| _ = PanicSink::default().guard(move || group.cancel()));
 
         let Some(next) = next else { return };
-        let mut timer = Delay::new(next.saturating_duration_since(Instant::now()));
-        _ = Pin::new(&mut timer).poll(&mut Context::from_waker(&Waker::from(RING.clone())));
-        let mut alarms = lock_std(&ALARMS);
+        let timer = ring_after(next.saturating_duration_since(Instant::now()));
+        let mut alarms = ALARMS.lock();
         // Otherwise the timer may have gone off already.
         if Instant::now() < next {
             if !alarms.rings_by(next) {
@@ -155,6 +147,18 @@ fn ring() {
             return;
         }
     }
+}
+
+/// Has [`ring`] called after `wait`, if the result is kept.
+fn ring_after(wait: Duration) -> Option<Delay> {
+    if is_forked_child() {
+        // The timers' thread may have stayed in the parent, and cannot be started again.
+        std::thread::spawn(move || (std::thread::sleep(wait), ring()));
+        return None;
+    }
+    let mut timer = Delay::new(wait);
+    _ = Pin::new(&mut timer).poll(&mut Context::from_waker(&Waker::from(RING.clone())));
+    Some(timer)
 }
 
 /// Kept here, since a waker points past the end of its empty value, which a leak checker takes for a leak.

@@ -17,6 +17,11 @@ pub(super) fn generation() -> u32 {
     }
 }
 
+/// Whether this process is the child of a `fork()` of one that had used vgjs.
+pub(crate) fn is_forked_child() -> bool {
+    generation() > 1
+}
+
 /// Threads that race each add a handler, which does no harm. With a `Once`, a child could inherit it half-way.
 #[cold]
 fn count_forks() -> u32 {

@@ -3,6 +3,7 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread;
+use std::time::Duration;
 
 use crate::isolate::{isolated, with_each_global_size};
 use crate::support::*;
@@ -70,16 +71,15 @@ fn an_inherited_runtime_and_its_handles_name_the_fork_and_can_be_dropped() {
 }
 
 #[test]
-fn a_timeout_names_the_fork_if_its_thread_stayed_in_the_parent() {
+fn a_timeout_elapses_although_the_timers_thread_stayed_in_the_parent() {
+    fn time_out() {
+        let rt = Runtime::builder().num_threads(1).use_current_thread().build().unwrap();
+        let endless = |millis| vgjs::timeout(Duration::from_millis(millis), std::future::pending::<()>());
+        assert_eq!(rt.block_on([20, 1, 10].map(endless)), [Err(vgjs::Elapsed); 3]);
+    }
     isolated(|| {
-        let time_out = || {
-            let rt = Runtime::builder().num_threads(1).use_current_thread().build().unwrap();
-            let endless = vgjs::timeout(std::time::Duration::from_millis(1), std::future::pending::<()>());
-            assert_eq!(rt.block_on(endless), Err(vgjs::Elapsed));
-        };
-        in_child(time_out);
         time_out();
-        in_child(|| assert_panics("fork()", time_out));
+        in_child(time_out);
     });
 }
 
