@@ -186,6 +186,7 @@ fn many_jobs_that_each_block_do_not_pile_up_on_one_stack() {
 }
 
 #[test]
+#[cfg_attr(all(emulated, unix), ignore = "under qemu it outlasts a time slice, after which other jobs get a turn")]
 fn recursive_fan_out_keeps_few_coroutines_alive() {
     #[coro]
     async fn fan(depth: u32, alive: &AtomicUsize) -> usize {

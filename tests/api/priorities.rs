@@ -87,6 +87,8 @@ fn background_work_and_its_descendants_leave_worker_0_free_for_frames() {
             }
             assert_eq!(started.get(), rt.setup.last());
             loaded.add();
+            // Waiting sooner would raise the priority of what is left.
+            spin_until(|| loading.is_finished());
             loading.wait().unwrap();
             let places = places.take();
             assert!(places.len() == 20 && !places.contains(&0), "{places:?}");

@@ -299,7 +299,10 @@ fn further_panics_and_those_of_a_losers_children_are_reported() {
         let loser = || hang(started, OnDrop(|| fail("loser")));
         assert_panics("loser", || rt.block_on(race((loser(), loser(), started.reaches(2)))));
         assert_eq!(rt.setup.strays.take(), ["loser"]);
-        rt.block_on(race((job!(async { _ = (loser(),).await }), started.reaches(3))));
+        // If the cancel comes before the loser has suspended, its child's panic is its own, and the race raises that.
+        let nested = || rt.block_on(race((job!(async { _ = (loser(),).await }), started.reaches(3))));
+        let raised = std::panic::catch_unwind(std::panic::AssertUnwindSafe(nested)).err();
+        raised.into_iter().for_each(|panic| rt.setup.strays.push(text(panic)));
         assert_eq!(rt.setup.strays.take(), ["loser"]);
     });
 }

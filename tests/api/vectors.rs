@@ -9,6 +9,7 @@ const LEN: usize = 600;
 const PLACES: [usize; 7] = [0, 1, 70, 159, 160, 400, LEN - 1];
 
 #[test]
+#[cfg_attr(all(emulated, unix), ignore = "under qemu it outlasts a time slice, after which other jobs get a turn")]
 fn one_worker_starts_members_in_order_whatever_one_of_them_does() {
     SOLE.run(|rt| {
         for (place, oddity) in PLACES.into_iter().flat_map(|place| (0..4).map(move |oddity| (place, oddity))) {

@@ -36,6 +36,7 @@ fn use_a_new_runtime() {
 }
 
 #[test]
+#[cfg_attr(emulated, ignore = "qemu 7.2 aborts when the child of a fork starts a thread")]
 fn the_global_runtime_names_the_fork_and_goes_on_in_the_parent() {
     with_each_global_size(|| {
         visit_workers(&vgjs::Handle::current());
@@ -51,6 +52,7 @@ fn the_global_runtime_names_the_fork_and_goes_on_in_the_parent() {
 }
 
 #[test]
+#[cfg_attr(emulated, ignore = "qemu 7.2 aborts when the child of a fork starts a thread")]
 fn an_inherited_runtime_and_its_handles_name_the_fork_and_can_be_dropped() {
     isolated(|| {
         ALL.each(|setup| {
@@ -71,6 +73,7 @@ fn an_inherited_runtime_and_its_handles_name_the_fork_and_can_be_dropped() {
 }
 
 #[test]
+#[cfg_attr(emulated, ignore = "qemu 7.2 aborts when the child of a fork starts a thread")]
 fn a_timeout_elapses_although_the_timers_thread_stayed_in_the_parent() {
     fn time_out() {
         let rt = Runtime::builder().num_threads(1).use_current_thread().build().unwrap();
@@ -84,6 +87,7 @@ fn a_timeout_elapses_although_the_timers_thread_stayed_in_the_parent() {
 }
 
 #[test]
+#[cfg_attr(emulated, ignore = "qemu 7.2 aborts when the child of a fork starts a thread")]
 fn the_child_of_a_job_cannot_block_on_that_thread_but_can_on_another() {
     isolated(|| {
         ALL.run(|rt| {
@@ -100,6 +104,7 @@ fn the_child_of_a_job_cannot_block_on_that_thread_but_can_on_another() {
 }
 
 #[test]
+#[cfg_attr(emulated, ignore = "qemu 7.2 aborts when the child of a fork starts a thread")]
 fn a_new_runtime_works_whichever_locks_the_parents_threads_held() {
     static IS_OVER: AtomicBool = AtomicBool::new(false);
     fn take_and_free_blocks() {

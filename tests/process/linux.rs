@@ -155,6 +155,7 @@ fn resident() -> (usize, usize) {
 
 #[test]
 #[cfg_attr(not(pooled), ignore = "a sanitizer holds on to freed memory")]
+#[cfg_attr(emulated, ignore = "resident memory is the emulator's")]
 fn resident_memory_falls_back_after_a_burst() {
     isolated(|| {
         Setups(&[2], &[false]).run(|rt| {
@@ -173,6 +174,7 @@ fn resident_memory_falls_back_after_a_burst() {
 
 #[test]
 #[cfg_attr(not(pooled), ignore = "a sanitizer holds on to freed memory")]
+#[cfg_attr(emulated, ignore = "resident memory is the emulator's")]
 fn a_few_survivors_do_not_keep_the_memory_of_a_burst() {
     const COUNT: usize = 200_000;
     async fn job(index: usize, ended: Counter, release: Counter) {
@@ -203,6 +205,7 @@ fn a_few_survivors_do_not_keep_the_memory_of_a_burst() {
 
 #[test]
 #[cfg_attr(not(pooled), ignore = "a sanitizer holds on to freed memory")]
+#[cfg_attr(emulated, ignore = "resident memory is the emulator's")]
 fn jobs_made_on_one_thread_and_finished_on_another_use_constant_memory() {
     fn feed(rt: &vgjs::Handle) {
         let [batches] = counters();
@@ -225,6 +228,7 @@ fn jobs_made_on_one_thread_and_finished_on_another_use_constant_memory() {
 
 #[test]
 #[cfg_attr(not(pooled), ignore = "a sanitizer holds on to freed memory")]
+#[cfg_attr(emulated, ignore = "resident memory is the emulator's")]
 fn an_endless_chain_of_continuations_uses_constant_memory() {
     fn link(left: u32) {
         match left {
@@ -244,6 +248,7 @@ fn an_endless_chain_of_continuations_uses_constant_memory() {
 
 #[test]
 #[cfg_attr(not(pooled), ignore = "a sanitizer pads each allocation")]
+#[cfg_attr(emulated, ignore = "resident memory is the emulator's")]
 fn a_suspended_coroutine_costs_at_most_128_bytes_beyond_its_state() {
     const COUNT: usize = 200_000;
     isolated(|| {
