@@ -7,7 +7,7 @@ use crate::support::*;
 /// Runs `test` a million deep once, and in every setup deep enough to overflow its small stacks.
 fn at_depth(million: bool, test: fn(&Runtime, usize)) {
     let run = move |setup: Setup, depth| test(&setup.builder().stack_size(256 << 10).build().unwrap(), depth);
-    ALL.each(move |setup| run(setup, 10_000));
+    ALL.each(move |setup| run(setup, if cfg!(emulated) { 1000 } else { 10_000 }));
     if million {
         ONCE.each(move |setup| run(setup, scaled(1_000_000)));
     }

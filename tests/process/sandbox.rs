@@ -68,6 +68,7 @@ fn filter_after_the_start<const ACTION: u32>() {
 }
 
 #[test]
+#[cfg_attr(emulated, ignore = "qemu has no seccomp")]
 fn a_filter_that_the_program_inherits_is_never_tried() {
     for action in [REFUSE, SECCOMP_RET_TRAP, SECCOMP_RET_KILL_PROCESS] {
         let install = move || filter(SYS_membarrier, action);
@@ -78,6 +79,7 @@ fn a_filter_that_the_program_inherits_is_never_tried() {
 }
 
 #[test]
+#[cfg_attr(emulated, ignore = "qemu has no seccomp")]
 fn a_filter_that_refuses_is_heeded_by_the_next_runtime_to_start() {
     isolated(|| {
         ONCE.run(steal_from_a_stuck_worker);
@@ -87,6 +89,7 @@ fn a_filter_that_refuses_is_heeded_by_the_next_runtime_to_start() {
 }
 
 #[test]
+#[cfg_attr(emulated, ignore = "qemu has no seccomp")]
 fn a_filter_that_traps_is_heeded_by_the_next_runtime_to_start() {
     isolated(|| {
         ONCE.run(steal_from_a_stuck_worker);
@@ -96,6 +99,7 @@ fn a_filter_that_traps_is_heeded_by_the_next_runtime_to_start() {
 }
 
 #[test]
+#[cfg_attr(emulated, ignore = "qemu has no seccomp")]
 fn a_refusal_after_the_start_aborts_and_says_what_to_do() {
     let outcome = outcome_of(|it| it, filter_after_the_start::<REFUSE>);
     if has_membarrier() {
@@ -108,11 +112,13 @@ fn a_refusal_after_the_start_aborts_and_says_what_to_do() {
 }
 
 #[test]
+#[cfg_attr(emulated, ignore = "qemu has no seccomp")]
 fn with_real_fences_a_filter_may_come_after_the_start() {
     isolated_with(&[("VGJS_REAL_FENCES", "1")], filter_after_the_start::<SECCOMP_RET_TRAP>);
 }
 
 #[test]
+#[cfg_attr(emulated, ignore = "qemu has no seccomp")]
 fn a_runtime_that_no_thread_can_be_started_to_end_outlives_its_jobs() {
     isolated(|| {
         let [freed, gate] = counters();
