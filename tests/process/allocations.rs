@@ -27,12 +27,14 @@ fn assert_settles(allowed: usize, mut window: impl FnMut()) {
 
 #[test]
 #[cfg_attr(not(pooled), ignore = "jobs come from the global allocator")]
+#[cfg_attr(emulated, ignore = "the count grows with the time slices that a run takes")]
 fn recursive_coroutines_allocate_at_most_once_per_100_000_jobs() {
     isolated(|| ON_CALLER.run(|rt| assert_settles(1, || assert_eq!(rt.block_on(fib(24)), 46_368))));
 }
 
 #[test]
 #[cfg_attr(not(pooled), ignore = "jobs come from the global allocator")]
+#[cfg_attr(emulated, ignore = "the count grows with the time slices that a run takes")]
 fn frames_of_scheduled_jobs_allocate_at_most_once_per_100_000_jobs() {
     #[coro]
     async fn frames() {
@@ -45,6 +47,7 @@ fn frames_of_scheduled_jobs_allocate_at_most_once_per_100_000_jobs() {
 
 #[test]
 #[cfg_attr(not(pooled), ignore = "jobs come from the global allocator")]
+#[cfg_attr(emulated, ignore = "the count grows with the time slices that a run takes")]
 fn resuming_a_generator_allocates_nothing() {
     #[coro]
     async fn echo(mut co: Yielder<u32, u32>, mut input: u32) {
@@ -71,6 +74,7 @@ fn resuming_a_generator_allocates_nothing() {
 
 #[test]
 #[cfg_attr(not(pooled), ignore = "jobs come from the global allocator")]
+#[cfg_attr(emulated, ignore = "the count grows with the time slices that a run takes")]
 fn running_a_graph_allocates_nothing() {
     #[coro]
     async fn node(_: &()) {
@@ -91,6 +95,7 @@ fn running_a_graph_allocates_nothing() {
 
 #[test]
 #[cfg_attr(not(pooled), ignore = "jobs come from the global allocator")]
+#[cfg_attr(emulated, ignore = "the count grows with the time slices that a run takes")]
 fn a_run_of_systems_allocates_nothing() {
     #[coro]
     async fn reader(_: &u64) {
@@ -110,6 +115,7 @@ fn a_run_of_systems_allocates_nothing() {
 
 #[test]
 #[cfg_attr(not(pooled), ignore = "jobs come from the global allocator")]
+#[cfg_attr(emulated, ignore = "the count grows with the time slices that a run takes")]
 fn loops_and_joins_allocate_nothing_but_a_reductions_vector_of_groups() {
     isolated(|| {
         ON_CALLER.run(|rt| {
