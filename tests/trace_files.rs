@@ -140,7 +140,7 @@ fn vgjs_trace_covers_the_global_runtime_which_never_ends() {
 }
 
 #[test]
-#[cfg_attr(all(windows, emulated), ignore = "Wine does not tell a program that `ExitProcess` was called")]
+#[cfg_attr(all(windows, emulated), ignore = "under Wine a program writes nothing after `ExitProcess`")]
 fn a_recording_is_written_when_a_thread_that_never_used_vgjs_exits_the_process() {
     if is_child() {
         trace::enable_logging_to("trace.json");
