@@ -207,12 +207,12 @@ fn reports_can_be_made_of_snapshots_that_cut_jobs_anywhere() {
             busy(5).await;
         }
     });
-    let mut with_frames = 0;
-    while with_frames < 20 {
+    for round in 0..20 {
         trace::start();
-        std::thread::yield_now();
-        let snapshot = if with_frames % 2 == 0 { trace::stop() } else { trace::snapshot() };
-        with_frames += usize::from(snapshot.report().to_string().contains("critical path"));
+        while !trace::snapshot().report().to_string().contains("critical path") {
+            std::thread::yield_now();
+        }
+        let snapshot = if round % 2 == 0 { trace::stop() } else { trace::snapshot() };
         snapshot.save(turn.path()).unwrap();
         Trace::read(turn.path());
         assert!(runtime.dump().to_string().starts_with("worker 0: "));
