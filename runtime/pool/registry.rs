@@ -11,6 +11,7 @@ use super::sleep::Sleep;
 use super::tuning::{FAR_SCAN_DEPTH, HANDOVER};
 use super::worker::{Local, Remote};
 use super::{Cores, Hooks, Lane, Position, Priority, Task, WorkerSlot, WorkerStats};
+use crate::sys::deque::SharedSpares;
 use crate::sys::fence::AsymmetricFence;
 use crate::sys::park;
 use crate::sys::slot::{Slot, SlotList};
@@ -39,6 +40,7 @@ pub(crate) struct Pool<H: Hooks> {
     hints: CachePadded<[AtomicBool; 3]>,
     pub(super) quota: CachePadded<Quota>,
     pub(super) sleep: Sleep,
+    spares: SharedSpares,
     /// The run queue for work from threads that are not workers.
     pub(super) injector: CachePadded<RunQueue<H::Task>>,
 }
@@ -54,6 +56,7 @@ impl<H: Hooks> Pool<H> {
             hints: CachePadded::default(),
             quota: CachePadded::default(),
             sleep: Sleep::default(),
+            spares: SharedSpares::default(),
             injector: CachePadded::new(RunQueue::new(0)),
         }
     }
@@ -68,7 +71,12 @@ impl<H: Hooks> Pool<H> {
     pub(crate) fn add_slot(&self) {
         let (parker, unparker) = park::pair();
         let remote = Remote::new(self.slots().len(), unparker);
-        self.slots.push(Box::new(Slot::new(Local::new(remote.index, parker), remote, self.settings.fence)));
+        self.slots.push(Box::new(Slot::new(
+            Local::new(remote.index, parker),
+            remote,
+            self.settings.fence,
+            self.spares.clone(),
+        )));
     }
 
     /// How many workers are not retired.

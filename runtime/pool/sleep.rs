@@ -117,9 +117,9 @@ impl Sleep {
     /// Wakes every blocked worker. The caller has fenced since it queued the work.
     #[inline]
     pub(super) fn wake_blocked(&self, unpark: impl Fn(usize)) {
-        if self.blocked.load(Relaxed) != 0 {
-            self.change(|sleepers| std::mem::take(&mut sleepers.blocked)).into_iter().for_each(unpark);
-        }
+        // One at a time and oldest first, so that the list keeps its memory and no unpark is under its lock.
+        let oldest = |sleepers: &mut Sleepers| (!sleepers.blocked.is_empty()).then(|| sleepers.blocked.remove(0));
+        (0..self.blocked.load(Relaxed)).map_while(|_| self.change(oldest)).for_each(unpark);
     }
 
     /// Lets producers rely on the caller to find their work. A worker may search without saying so:

@@ -6,7 +6,7 @@ use std::mem::MaybeUninit;
 use std::ops::Deref;
 use std::ptr::{self, NonNull};
 
-use super::deque::{Deque, OwnedDeque, Word};
+use super::deque::{Deque, OwnedDeque, SharedSpares, Word};
 use super::fence::AsymmetricFence;
 use super::sync::Lock;
 use super::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -30,8 +30,8 @@ pub(crate) struct Slot<T, L, R> {
 unsafe impl<T: Word, L: Send, R: Sync> Sync for Slot<T, L, R> {}
 
 impl<T: Word, L, R> Slot<T, L, R> {
-    pub(crate) fn new(local: L, remote: R, fence: AsymmetricFence) -> Self {
-        Self { local, deque: Deque::new(fence), remote, owner_thread: AtomicU64::new(0), claims: Cell::new(0) }
+    pub(crate) fn new(local: L, remote: R, fence: AsymmetricFence, spares: SharedSpares) -> Self {
+        Self { local, deque: Deque::new(fence, spares), remote, owner_thread: AtomicU64::new(0), claims: Cell::new(0) }
     }
 
     #[inline(always)]

@@ -97,9 +97,10 @@ impl CancelScope {
 
     /// Makes the jobs see that they are cancelled, without waking any.
     pub fn set_cancelled(&self) {
+        // The flag that `is_cancelled` reads comes last, so that a job which has seen the cancel is off the fast path.
+        TAG_VALUES.iter().rev().for_each(|&tags| _ = self.flags[tags].fetch_or(CANCELLED, Release));
         #[cfg(loom)]
         self.is_cancelled.store(true, Release);
-        TAG_VALUES.iter().for_each(|&tags| _ = self.flags[tags].fetch_or(CANCELLED, Release));
     }
 
     /// Gives each job the priority that `change` makes of its present one.

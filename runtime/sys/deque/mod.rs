@@ -11,16 +11,19 @@
 #[cfg(all(test, loom))]
 mod model;
 mod owner;
+mod spares;
 mod status;
 mod suspended;
 mod word;
 
-use std::cell::{Cell, RefCell};
+use std::cell::Cell;
 use std::marker::PhantomData;
 use std::ptr;
 
 use crossbeam_utils::CachePadded;
 pub(crate) use owner::{OwnedDeque, Vacancies};
+pub(crate) use spares::SharedSpares;
+use spares::Spares;
 pub(crate) use status::DequeStatus;
 pub(crate) use suspended::SuspendedDeque;
 use word::Entry;
@@ -87,8 +90,8 @@ pub(crate) struct Deque<T> {
     tag: Cell<u8>,
     /// The owner's.
     allows_private: Cell<bool>,
-    /// The owner's empty buffers, so that suspending does not allocate.
-    spare: RefCell<Vec<Buffer>>,
+    /// The owner's.
+    spares: Spares,
     contended: CachePadded<Contended>,
     values: PhantomData<T>,
 }
@@ -99,7 +102,7 @@ unsafe impl<T: Word> Send for Deque<T> {}
 unsafe impl<T: Word> Sync for Deque<T> {}
 
 impl<T: Word> Deque<T> {
-    pub(super) fn new(fence: AsymmetricFence) -> Self {
+    pub(super) fn new(fence: AsymmetricFence, spares: SharedSpares) -> Self {
         let buffer = buffer(FIRST_CAPACITY);
         Self {
             bottom: AtomicUsize::new(BASE),
@@ -108,7 +111,7 @@ impl<T: Word> Deque<T> {
             fence,
             tag: Cell::new(0),
             allows_private: Cell::new(true),
-            spare: RefCell::default(),
+            spares: Spares::new(spares),
             contended: CachePadded::new(Contended {
                 status: Summary::new(0),
                 public: Lock::new(Public { top: BASE, split: BASE, buffer }),

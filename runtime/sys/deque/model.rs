@@ -20,7 +20,7 @@ struct Numbered {
 
 impl Numbered {
     fn new(count: u16) -> Arc<Self> {
-        Arc::new(Self { deque: Deque::new(AsymmetricFence::REAL), cells: Cells::new(count.into()) })
+        Arc::new(Self { deque: Deque::new(AsymmetricFence::REAL, Default::default()), cells: Cells::new(count.into()) })
     }
 
     fn owned(&self) -> &OwnedDeque<u16> {

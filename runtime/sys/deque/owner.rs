@@ -172,7 +172,7 @@ impl<T: Word> OwnedDeque<T> {
         let mut public = self.0.contended.public.lock();
         let top = public.top;
         let suspended = (top < bottom).then(|| {
-            let mut full = self.replace_buffer(&mut public, self.take_spare());
+            let mut full = self.replace_buffer(&mut public, self.0.spares.take());
             full.truncate(bottom);
             let entries = full.into_iter().map(|cell| Entry(cell.into_inner())).collect();
             SuspendedDeque { entries, top, values: PhantomData }
@@ -198,7 +198,7 @@ impl<T: Word> OwnedDeque<T> {
 
     /// A suspended deque of `values`, the oldest first, in one of this deque's spare buffers.
     pub(crate) fn gather(&self, values: impl Iterator<Item = T>) -> SuspendedDeque<T> {
-        let mut spare = self.take_spare();
+        let mut spare = self.0.spares.take();
         spare.truncate(BASE);
         let mut entries: Vec<_> = spare.into_iter().map(|cell| Entry(cell.into_inner())).collect();
         entries.extend(values.map(|value| Entry::new(value, false)));
@@ -212,16 +212,11 @@ impl<T: Word> OwnedDeque<T> {
         self.recycle(suspended.entries.into_iter().map(|entry| AtomicPtr::new(entry.0)).collect());
     }
 
-    fn take_spare(&self) -> Buffer {
-        self.0.spare.borrow_mut().pop().unwrap_or_else(|| buffer(FIRST_CAPACITY))
-    }
-
     /// Keeps an empty buffer, unless there are enough or it is big.
     fn recycle(&self, mut empty: Buffer) {
-        let mut spare = self.0.spare.borrow_mut();
-        if spare.len() < 8 && empty.capacity() <= 16 * FIRST_CAPACITY {
+        if empty.capacity() <= 16 * FIRST_CAPACITY {
             empty.resize_with(empty.capacity(), || AtomicPtr::new(ptr::null_mut()));
-            spare.push(empty);
+            self.0.spares.give(empty);
         }
     }
 
