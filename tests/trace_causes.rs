@@ -259,3 +259,15 @@ physics: waits for its children [scheduled, {file}:{coroutine}]
     );
     assert_eq!(dump, expected);
 }
+
+#[test]
+fn a_recorded_loop_still_takes_cheap_items_many_at_a_time() {
+    const LEN: usize = 200_000;
+    let (turn, runtime) = (Turn::take(), runtime(1));
+    let each = || block_on(par_for_each(0..LEN, |_| ()));
+    let reduce = || assert_eq!(block_on(par_reduce(0..LEN, || 0, |_| 1, |a, b| a + b)), LEN);
+    for run in [&each as &(dyn Fn() + Sync), &reduce] {
+        let jobs = turn.record(|| runtime.block_on(run)).slices.len();
+        assert!(jobs < LEN / 4, "{jobs} slices");
+    }
+}

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use crate::pool::tuning::TICK;
 use crate::sys::clock::{self, Instant};
+use crate::sys::slow_path;
 use crate::sys::sync::per_thread;
 
 /// Items that take this long are run one at a time.
@@ -31,6 +32,8 @@ pub(super) struct Pace {
     planned: usize,
     done: usize,
     start: Instant,
+    /// While tracing, how much of this lap has gone into items.
+    worked: Option<Duration>,
 }
 
 impl Pace {
@@ -38,7 +41,14 @@ impl Pace {
     pub(super) fn new(limit: usize) -> Self {
         // Chunks that cannot grow need no clock.
         let planned = if limit > 1 { PROBE } else { usize::MAX };
-        Self { limit, longest: 1, planned, done: 0, start: LAST_READING.with(Cell::get).unwrap_or_default() }
+        Self {
+            limit,
+            longest: 1,
+            planned,
+            done: 0,
+            start: LAST_READING.with(Cell::get).unwrap_or_default(),
+            worked: None,
+        }
     }
 
     /// The most items in the next chunk, which is not zero.
@@ -57,11 +67,21 @@ impl Pace {
         self.done += items;
     }
 
+    /// Runs a chunk that is a job. What tracing adds to that is left out, or cheap items would seem slow, and so stay single.
+    #[inline]
+    pub(super) fn timed<T>(&mut self, run: impl FnOnce() -> T) -> T {
+        let start = slow_path::tracing().then(Instant::now);
+        let output = run();
+        self.worked = start.map(|start| self.worked.unwrap_or_default() + start.elapsed());
+        output
+    }
+
     #[inline(never)]
     fn next_lap(&mut self) {
         let (now, done) = (Instant::now(), std::mem::take(&mut self.done));
         LAST_READING.with(|last| last.set(Some(now)));
-        let elapsed = (now - std::mem::replace(&mut self.start, now)).as_nanos() as u64;
+        let whole = now - std::mem::replace(&mut self.start, now);
+        let elapsed = self.worked.take().unwrap_or(whole).as_nanos() as u64;
         let at_this_pace = |span: Duration| (done as u64).saturating_mul(span.as_nanos() as u64);
         (self.planned, self.longest) = if !clock::IS_REAL {
             (UNTIMED, self.limit.min(UNTIMED))

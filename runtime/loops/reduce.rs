@@ -142,7 +142,7 @@ where
         let mut sum = (kernel.identity)();
         while group.len() != 0 {
             let step = next_step(&mut group, 1, sum, &add, pace);
-            sum = if current::wants_a_job_boundary() { step.await } else { step() };
+            sum = if current::wants_a_job_boundary() { (|| pace.timed(step)).await } else { step() };
         }
         sums.extend(std::iter::once(sum));
     }
@@ -165,11 +165,11 @@ where
     let (add, add_four) = (|sum, item| kernel.add(sum, item), |sums, items| kernel.add_four(sums, items));
     while quarters.len() != 0 {
         let step = next_step(&mut quarters, 4, sums, &add_four, pace);
-        sums = if current::wants_a_job_boundary() { step.await } else { step() };
+        sums = if current::wants_a_job_boundary() { (|| pace.timed(step)).await } else { step() };
     }
     while rest.len() != 0 {
         let step = next_step(&mut rest, 1, sums.3, &add, pace);
-        sums.3 = if current::wants_a_job_boundary() { step.await } else { step() };
+        sums.3 = if current::wants_a_job_boundary() { (|| pace.timed(step)).await } else { step() };
     }
     kernel.combine_four(sums)
 }

@@ -66,7 +66,7 @@ pub(super) trait Kernel<'s, V: RawIter<Item: Send>>: Sync + Sized {
         V: 'a,
     {
         pace.count(chunk.len());
-        ScopedCoro::of(move || self.run_after(done, chunk))
+        ScopedCoro::of(move || pace.timed(|| self.run_after(done, chunk)))
     }
 }
 
