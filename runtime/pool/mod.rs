@@ -6,7 +6,7 @@
 //! |---|---|
 //! | `task`, `priority`, `tuning` | what the pool needs from its user, and its constants |
 //! | `registry` | what the workers share: queueing a task, and telling somebody |
-//! | `worker` | one worker's state, and its depth-first stack |
+//! | `remote`, `worker` | one worker: what others may use of it; its own state, and its depth-first stack |
 //! | `run_queue` | first-in, first-out queues of the work that is on no stack |
 //! | `select` | which queued work a worker starts when its stack is empty |
 //! | `single` | which one task it starts when a running task asks for that |
@@ -31,6 +31,7 @@ mod pace;
 mod priority;
 mod quota;
 mod registry;
+mod remote;
 mod reservation;
 mod run_queue;
 mod search;
@@ -49,8 +50,8 @@ pub(crate) use blocked::{Blocked, ForeignWaits};
 pub(crate) use main_loop::Runner;
 pub use priority::Priority;
 pub(crate) use registry::{Pool, Settings};
+pub use remote::WorkerStats;
 pub(crate) use reservation::{Reservation, Reserved, Reserving};
 pub(crate) use run_queue::{Lane, Position};
 pub(crate) use task::{Filter, Hooks, Task};
-pub use worker::WorkerStats;
 pub(crate) use worker::{OwnedSlot, Place, SlotClaim, Worker, WorkerSlot};

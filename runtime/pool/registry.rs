@@ -6,10 +6,11 @@ use std::time::Duration;
 use crossbeam_utils::CachePadded;
 
 use super::quota::Quota;
+use super::remote::Remote;
 use super::run_queue::{RunQueue, Scan, Taken};
 use super::sleep::Sleep;
 use super::tuning::{FAR_SCAN_DEPTH, HANDOVER};
-use super::worker::{Local, Remote};
+use super::worker::Local;
 use super::{Cores, Hooks, Lane, Position, Priority, Task, WorkerSlot, WorkerStats};
 use crate::sys::deque::SharedSpares;
 use crate::sys::fence::AsymmetricFence;
