@@ -135,7 +135,7 @@ fn a_stream_of_short_urgent_jobs_does_not_use_up_the_turns_of_other_work() {
             step.await;
         }
     }
-    judge(&[1, 2], &[Normal, Background], |workers, priority| {
+    judge(ONE_OR_MORE, &[Normal, Background], |workers, priority| {
         let (runtime, load, ran) = (pool(workers), Load::new(Endless::Forks, us(5)), shared::<Events>());
         let _load = load.spawn(&runtime, workers, Normal);
         let stream = move || {
